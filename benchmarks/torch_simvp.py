@@ -1,0 +1,122 @@
+"""SimVP with the gSTA gate in plain PyTorch: the rival that the Flax network is timed against.
+
+Submodules carry the Flax network's names, so weights move across by name.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from flax.traverse_util import flatten_dict
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tcjax.layers import SimVP
+
+
+def depthwise(channels: int, size: int, dilation: int = 1) -> nn.Conv2d:
+    padding = dilation * (size // 2)
+    return nn.Conv2d(channels, channels, size, 1, padding, dilation, groups=channels)
+
+
+class ConvLayer(nn.Module):
+    def __init__(self, inputs: int, width: int, stride: int = 1, upsample: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, width * upsample**2, 3, stride, 1)
+        self.shuffle = nn.PixelShuffle(upsample) if upsample > 1 else nn.Identity()
+        self.norm = nn.GroupNorm(2, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.silu(self.norm(self.shuffle(self.conv(x))))
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.project_in = nn.Conv2d(width, width, 1)
+        self.local = depthwise(width, 5)
+        self.dilated = depthwise(width, 7, dilation=3)
+        self.mix = nn.Conv2d(width, 2 * width, 1)
+        self.project_out = nn.Conv2d(width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        context = self.dilated(self.local(functional.gelu(self.project_in(x))))
+        return x + self.project_out(functional.glu(self.mix(context), dim=1))
+
+
+class Mlp(nn.Module):
+    def __init__(self, width: int, ratio: int) -> None:
+        super().__init__()
+        self.up = nn.Conv2d(width, ratio * width, 1)
+        self.local = depthwise(ratio * width, 3)
+        self.down = nn.Conv2d(ratio * width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.down(functional.gelu(self.local(self.up(x))))
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, out_width: int, ratio: int) -> None:
+        super().__init__()
+        self.attention_norm, self.attention = nn.BatchNorm2d(width), Attention(width)
+        self.mlp_norm, self.mlp = nn.BatchNorm2d(width), Mlp(width, ratio)
+        self.attention_scale = nn.Parameter(torch.full((width,), 0.01))
+        self.mlp_scale = nn.Parameter(torch.full((width,), 0.01))
+        self.resize = nn.Conv2d(width, out_width, 1) if width != out_width else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.attention_scale[:, None, None] * self.attention(self.attention_norm(x))
+        x = x + self.mlp_scale[:, None, None] * self.mlp(self.mlp_norm(x))
+        return self.resize(x)
+
+
+class TorchSimVP(nn.Module):
+    """The twin of `network`, on videos of shape (batch, time, channel, y, x)."""
+
+    def __init__(self, network: SimVP, frames: int, channels: int) -> None:
+        super().__init__()
+        width, strides = network.hid_s, [1, 2] * (network.n_s // 2)
+        widths = [frames * width, *[network.hid_t] * (network.blocks - 1), frames * width]
+        self.encoder = nn.ModuleDict(
+            {
+                f"layer_{i}": ConvLayer(width if i else channels, width, stride=stride)
+                for i, stride in enumerate(strides)
+            }
+        )
+        self.blocks = [Block(*widths[i : i + 2], network.mlp_ratio) for i in range(network.blocks)]
+        for i, block in enumerate(self.blocks):
+            self.add_module(f"block_{i}", block)
+        self.decoder = nn.ModuleDict(
+            {
+                f"layer_{i}": ConvLayer(width, width, upsample=stride)
+                for i, stride in enumerate(reversed(strides))
+            }
+            | {"readout": nn.Conv2d(width, channels, 1)}
+        )
+
+    def forward(self, video: Tensor) -> Tensor:
+        first, *encoder = self.encoder.values()
+        *decoder, last, readout = self.decoder.values()
+        x = skip = first(video.flatten(0, 1))
+        for layer in encoder:
+            x = layer(x)
+        latent_shape = x.shape
+        x = x.reshape(len(video), -1, *latent_shape[2:])
+        for block in self.blocks:
+            x = block(x)
+        x = x.reshape(latent_shape)
+        for layer in decoder:
+            x = layer(x)
+        return readout(last(x + skip)).reshape(video.shape)
+
+    def load_flax(self, params: Mapping[str, Any]) -> None:
+        """Take the weights of the Flax network."""
+        weights = {}
+        for (*module, name), leaf in flatten_dict(dict(params)).items():
+            value = np.array(leaf)
+            if name == "kernel":
+                value = value.reshape((1,) * (4 - value.ndim) + value.shape).transpose(3, 2, 0, 1)
+            name = "weight" if name in ("kernel", "scale") else name
+            weights[".".join([*module, name])] = torch.from_numpy(value)
+        self.load_state_dict(dict(self.named_buffers()) | weights)

@@ -1,0 +1,26 @@
+"""AFR-SimVP at 24 h, as in the paper: CMA tracks for 1979-2022, and ERA5 on four levels."""
+
+from tcjax.config import Training
+from tcjax.models import AFR
+from tcjax.training import Config
+
+config = Config(
+    model=AFR(leads_h=(24,)),
+    train=Training(epochs=500, batch_size=64, learning_rate=1e-4, augment=True),
+    demo={
+        "model.wind.radius_deg": 10,
+        "model.wind.step_deg": 2,
+        "model.geopotential.radius_deg": 10,
+        "model.geopotential.step_deg": 2,
+        "model.hid_s": 8,
+        "model.hid_t": 32,
+        "model.n_s": 2,
+        "model.blocks": 1,
+        "model.mlp_ratio": 2,
+        "model.head_width": 64,
+        "model.from_extrapolation": True,
+        "train.epochs": 10,
+        "train.learning_rate": 3e-3,
+        "train.schedule": "cosine",
+    },
+)

@@ -1,0 +1,7 @@
+"""`python -m tcjax`."""
+
+import sys
+
+from tcjax.cli import main
+
+sys.exit(main())

@@ -1,0 +1,29 @@
+"""A config's settings as they are typed on the command line, and as they are shown."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tcjax.errors import TcjaxError
+from tcjax.training import Config
+
+
+def apply_overrides(config: Config, overrides: Mapping[str, list[str]]) -> Config:
+    """A list is typed with spaces or commas, and a switch alone means true."""
+    current = config.flatten()
+    changes: dict[str, Any] = {}
+    for name, words in overrides.items():
+        if isinstance(current.get(name), tuple):
+            changes[name] = [
+                part for word in words for part in word.strip("()[]").split(",") if part
+            ]
+        elif words or name not in current:
+            changes[name] = " ".join(words)
+        elif isinstance(current[name], bool):
+            changes[name] = True
+        else:
+            raise TcjaxError(f"--{name} needs a value, such as {show(current[name])}.")
+    return config.override(changes)
+
+
+def show(value: Any) -> str:
+    return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)

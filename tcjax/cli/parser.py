@@ -1,0 +1,87 @@
+"""The commands' options."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from tcjax.errors import TcjaxError
+
+_OVERRIDES = """Any setting of the config can follow, by its dotted name: --train.epochs 20
+--model.leads_h 6 12 18 24 --model.reconstruction false. `train --show-config` lists them."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise TcjaxError(f"{message}. See `{self.prog} --help`.")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """The options, with any changes to the config as `overrides`: lists of words by dotted name."""
+    parser = _build()
+    args, rest = parser.parse_known_args(argv)
+    args.overrides, words = {}, None
+    for word in rest:
+        if word.startswith("--") and "config" in args:
+            name, *value = word[2:].split("=", 1)
+            words = args.overrides[name.replace("-", "_")] = value
+        elif words is None:
+            parser.error(f"{args.command} does not take {word!r}")
+        else:
+            words.append(word)
+    return args
+
+
+def _build() -> _Parser:
+    parser = _Parser(prog="tcjax", description="Forecast typhoon tracks with JAX.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, config: bool = False) -> argparse.ArgumentParser:
+        epilog = _OVERRIDES if config else None
+        options = commands.add_parser(
+            name, help=purpose, description=purpose, epilog=epilog, allow_abbrev=False
+        )
+        if config:
+            options.add_argument(
+                "--config",
+                required=True,
+                help="a Python file, or a shipped one's name, such as afr",
+            )
+        return options
+
+    option = command("tracks", "Print the fixes in track files as CSV.").add_argument
+    option("files", nargs="+", metavar="FILE", help="CMA best tracks, or folders of them")
+
+    option = command("prepare", "Make a dataset from tracks and fields.", config=True).add_argument
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    option("--tracks", **many, required=True, metavar="FILE", help="files, folders, or `simulated`")
+    option(
+        "--fields", **many, metavar="FILE", help="netCDF files or folders, if the model needs any"
+    )
+    option("--out", type=Path, required=True, metavar="DATASET", help="a folder to make")
+
+    option = command("train", "Train a model, or resume its run.", config=True).add_argument
+    option("--data", metavar="DATASET", help="without it, a short demo on the simulated basin")
+    option("--workdir", type=Path, metavar="RUN", help="default: runs/NAME, or runs/NAME-demo")
+    option("--max-steps", type=_count, metavar="N", help="pause when the run reaches this step")
+    option("--init-from", metavar="RUN", help="start from that run's weights, where they fit")
+    option("--devices", type=_count, metavar="N", help="how many to use (default: every GPU)")
+    option("--show-config", action="store_true", help="list the settings, and stop")
+
+    option = command("evaluate", "Score models, beside extrapolation.").add_argument
+    option("--model", **many, required=True, metavar="RUN", help="runs, or `extrapolation`")
+    option("--data", **many, required=True, metavar="DATASET")
+    option(
+        "--split",
+        choices=["train", "validation", "test", "all"],
+        default="test",
+        help="`all` is every storm that the models have not seen (default: test)",
+    )
+    option("--out", type=Path, required=True, metavar="DIR", help="for scores, forecasts and a map")
+    return parser
+
+
+def _count(word: str) -> int:
+    if not word.isdecimal() or int(word) == 0:
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number above 0")
+    return int(word)

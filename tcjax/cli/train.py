@@ -1,0 +1,81 @@
+"""`tcjax train`."""
+
+import logging
+import shlex
+import textwrap
+from argparse import Namespace
+from pathlib import Path
+
+import jax
+
+from tcjax.cli.allocator import keep_freed_memory
+from tcjax.cli.evaluate import report
+from tcjax.cli.overrides import apply_overrides, show
+from tcjax.data.dataset import Dataset
+from tcjax.data.prepare import prepare
+from tcjax.data.simulation import simulate_basin
+from tcjax.errors import TcjaxError
+from tcjax.training import Config, load_config
+from tcjax.training.loop import train
+from tcjax.training.run import open_run
+from tcjax.verification.evaluation import evaluate
+
+log = logging.getLogger(__name__)
+
+
+def run(args: Namespace) -> None:
+    recipe, name, demo = load_config(args.config), Path(args.config).stem, args.data is None
+    config = apply_overrides(recipe.override(recipe.demo) if demo else recipe, args.overrides)
+    settings = {key: show(value) for key, value in config.flatten().items() if key != "demo"}
+    if args.show_config:
+        print(*(f"--{key} {value}" for key, value in settings.items()), sep="\n")
+        return
+    if demo:
+        changes = ", ".join(f"{key}={settings.get(key, recipe.demo[key])}" for key in recipe.demo)
+        log.info("No --data, so this is a demo on the SIMULATED basin, not on real storms.")
+        log.info(textwrap.fill(f"The config's demo override: {changes or 'none'}.", 100))
+
+    keep_freed_memory()
+    if args.devices and args.devices > 1:
+        jax.config.update("jax_num_cpu_devices", args.devices)
+    fold = f"-fold{config.split.fold}" if config.split.folds else ""
+    workdir = args.workdir or Path("runs", f"{name}{'-demo' * demo}{fold}")
+    given = None if demo else Dataset(args.data)
+    with open_run(workdir) as folder:
+        dataset = given or _simulated_dataset(config, workdir / "dataset")
+        finished = train(
+            config,
+            dataset,
+            folder,
+            name=name,
+            max_steps=args.max_steps,
+            init_from=args.init_from,
+            device_count=args.devices,
+        )
+    log.info(
+        f"Finished {workdir}." if finished else f"Paused {workdir}. To go on, drop --max-steps."
+    )
+
+    if demo:
+        report(evaluate([workdir], [dataset]), workdir / "scores")
+        fields = " --fields ERA5_FOLDER" * bool(recipe.model.needs.fields)
+        source, quoted = shlex.quote(args.config), shlex.quote(name)
+        log.info(
+            "\nThese scores are on simulated storms. To run the full recipe on real ones:\n"
+            f"  tcjax prepare --config {source} --tracks CMA_FOLDER{fields} --out datasets/{quoted}\n"
+            f"  tcjax train --config {source} --data datasets/{quoted} --workdir runs/{quoted}\n"
+            f"  tcjax evaluate --model runs/{quoted} --data datasets/{quoted} --out scores/{quoted}"
+        )
+    elif finished:
+        paths = ["--model", workdir, "--data", dataset.path, "--out", workdir / "scores"]
+        log.info(f"To score it: tcjax evaluate {shlex.join(map(str, paths))}")
+
+
+def _simulated_dataset(config: Config, path: Path) -> Dataset:
+    if not path.exists():
+        log.info(f"Preparing the {config.simulation} in {path}.")
+        return prepare(*simulate_basin(config.simulation), path, config.model.needs, config.split)
+    dataset = Dataset(path)
+    if dataset.record.origin != str(config.simulation) or dataset.shortfall(config.model.needs):
+        raise TcjaxError(f"{path.parent} holds a demo on other data. Choose another --workdir.")
+    return dataset

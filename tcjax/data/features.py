@@ -1,0 +1,40 @@
+"""The 53 CLIPER features: Table 1 of the AFR-SimVP paper."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tcjax.geo import EARTH_RADIUS_KM, bearing_deg, great_circle_km, wrap_degrees
+from tcjax.types import STEP_H, Track
+
+
+def cliper_features(history: Track, month: NDArray) -> NDArray:
+    """(batch, 53), from the last five fixes. A feature is NaN where a wind that it needs is."""
+    lat, lon, wind, _ = (values[:, ::-1][:, :5] for values in history)  # Newest first.
+    d_lat, d_lon, d_wind = (values[:, :-1] - values[:, 1:] for values in (lat, lon, wind))
+    squares = np.column_stack([(d_lat**2).sum(1), (d_lon**2).sum(1)])
+    position = np.column_stack([lat[:, 0], lon[:, 0]])
+
+    steps = lat[:, 1:], lon[:, 1:], lat[:, :-1], lon[:, :-1]
+    length_km, heading = great_circle_km(*steps), bearing_deg(*steps)
+    moved = length_km > 0
+    turn = wrap_degrees(heading[:, :-1] - heading[:, 1:])
+
+    return np.column_stack(
+        [
+            lat,  # X1-5
+            lon,  # X6-10
+            wind,  # X11-15
+            month,  # X16
+            d_lat,  # X17-20
+            d_lon,  # X21-24
+            d_wind,  # X25-28
+            squares,  # X29-30
+            np.sqrt(squares),  # X31-32
+            np.sign(position) * np.sqrt(abs(position)),  # X33-34
+            2 * length_km / STEP_H**2,  # X35-38: "physical acceleration"
+            heading * moved,  # X39-42: clockwise from north
+            wrap_degrees(90 - heading) * moved,  # X43-46: anticlockwise from east
+            np.degrees(length_km / EARTH_RADIUS_KM),  # X47-50: at the Earth's centre
+            turn * (moved[:, :-1] & moved[:, 1:]),  # X51-53: to the right
+        ]
+    )

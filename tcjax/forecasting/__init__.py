@@ -1,0 +1,1 @@
+"""Stored weights and inputs to forecasts."""

@@ -1,0 +1,35 @@
+"""Arithmetic on the sphere. Angles are in degrees."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+EARTH_RADIUS_KM = 6371.0
+KM_PER_DEGREE = EARTH_RADIUS_KM * np.pi / 180
+GRAVITY_MS2 = 9.80665
+
+
+def wrap_degrees(angle: ArrayLike) -> NDArray:
+    """The same angle from -180 up to 180: the short way round, for a difference of longitudes."""
+    return (np.asarray(angle) + 180) % 360 - 180
+
+
+def great_circle_km(lat1: ArrayLike, lon1: ArrayLike, lat2: ArrayLike, lon2: ArrayLike) -> NDArray:
+    """The distance between two positions, by the haversine formula."""
+    phi1, phi2, delta = np.radians(lat1), np.radians(lat2), np.radians(np.subtract(lon2, lon1))
+    haversine = (
+        np.sin((phi2 - phi1) / 2) ** 2 + np.cos(phi1) * np.cos(phi2) * np.sin(delta / 2) ** 2
+    )
+    return 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.clip(haversine, 0, 1)))
+
+
+def bearing_deg(lat1: ArrayLike, lon1: ArrayLike, lat2: ArrayLike, lon2: ArrayLike) -> NDArray:
+    """The direction in which the first position leaves for the second, clockwise from north."""
+    phi1, phi2, delta = np.radians(lat1), np.radians(lat2), np.radians(np.subtract(lon2, lon1))
+    east = np.sin(delta) * np.cos(phi2)
+    north = np.cos(phi1) * np.sin(phi2) - np.sin(phi1) * np.cos(phi2) * np.cos(delta)
+    return np.degrees(np.arctan2(east, north))
+
+
+def standard_height_m(level_hpa: ArrayLike) -> NDArray:
+    """The height of a pressure level in the standard atmosphere's troposphere."""
+    return 44_331 * (1 - (np.asarray(level_hpa) / 1013.25) ** 0.1903)

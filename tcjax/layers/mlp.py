@@ -1,0 +1,28 @@
+"""The multilayer perceptron and its activation."""
+
+import math
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax
+from jaxtyping import Array, Float
+
+from tcjax.layers.dropout import Dropout
+
+
+def gelu(x: Array) -> Array:
+    """The exact GELU, through `erf`: on CPU that is faster than the `erfc` of `jax.nn.gelu`."""
+    return 0.5 * x * (1 + jax.lax.erf(x / math.sqrt(2)))
+
+
+class MLP(nn.Module):
+    """Dense layers of the given widths, each followed by GELU and dropout."""
+
+    widths: Sequence[int]
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch c"], train: bool = False) -> Float[Array, "batch d"]:
+        for width in self.widths:
+            x = Dropout(self.dropout)(gelu(nn.Dense(width)(x)), train)
+        return x

@@ -1,0 +1,85 @@
+"""Climatology and persistence: a small network that corrects extrapolation from the track alone."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array
+from pydantic import PositiveInt
+
+from tcjax.config import Leads, Needs, Rate
+from tcjax.layers import MLP
+from tcjax.models.architecture import Architecture, Losses
+from tcjax.models.extrapolation import extrapolate
+from tcjax.models.losses import intensity_loss, length, mean_of_known, true_offsets
+from tcjax.models.registry import register
+from tcjax.types import Inputs, Prediction, Targets
+
+# Roughly what each changes by, beyond extrapolation, in a day.
+POSITION_DEG, WIND_MS, PRESSURE_HPA = 2.0, 10.0, 15.0
+
+
+@register("cliper")
+class Cliper(Architecture):
+    leads_h: Leads = tuple(range(6, 73, 6))
+    widths: tuple[PositiveInt, ...] = (128, 128)
+    dropout: Rate = 0.1
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(horizon_h=max(self.leads_h))
+
+    def module(self) -> nn.Module:
+        return CliperNetwork(self)
+
+    def loss(self, prediction: Prediction, targets: Targets, progress: Array) -> Losses:
+        """Distance per day of lead, so that every lead counts; then wind and pressure."""
+        leads_h = list(prediction.offset_deg)
+        true, known = true_offsets(targets, leads_h)
+        error_deg = jnp.stack(list(prediction.offset_deg.values()), 1) - true
+        error_deg = error_deg.at[..., 1].multiply(jnp.cos(jnp.radians(targets.track.lat[:, :1])))
+        track, track_known = targets.track, targets.track_known
+        wind = intensity_loss(prediction.wind_ms, track.wind_ms, track_known.wind_ms)
+        pressure = intensity_loss(
+            prediction.pressure_hpa, track.pressure_hpa, track_known.pressure_hpa
+        )
+        return {
+            "track": mean_of_known(length(error_deg) * 24 / jnp.array(leads_h), known),
+            "wind": 0.5 * wind / WIND_MS,
+            "pressure": 0.5 * pressure / PRESSURE_HPA,
+        }
+
+
+class CliperNetwork(nn.Module):
+    settings: Cliper
+
+    @nn.compact
+    def __call__(self, inputs: Inputs, train: bool = False) -> Prediction:
+        history, leads_h = inputs.history, self.settings.leads_h
+        pressure, pressure_known = history.pressure_hpa, inputs.history_known.pressure_hpa
+        # The 53 features leave pressure out.
+        tendency = jnp.diff(pressure) * (pressure_known[:, 1:] & pressure_known[:, :-1])
+        x = jnp.column_stack(
+            [
+                inputs.features,
+                ~inputs.features_known,
+                (pressure[:, -1] - 980) / PRESSURE_HPA,
+                tendency / (PRESSURE_HPA / 4),
+                ~pressure_known,
+            ]
+        )
+        x = MLP(self.settings.widths, self.settings.dropout, name="mlp")(x, train)
+        head = nn.DenseGeneral((len(leads_h), 4), kernel_init=nn.initializers.zeros, name="head")
+        change = dict(zip(leads_h, jnp.unstack(head(x), axis=1), strict=True))
+
+        return Prediction(
+            offset_deg={
+                lead: extrapolate(history, lead) + POSITION_DEG * lead / 24 * change[lead][:, :2]
+                for lead in leads_h
+            },
+            wind_ms={
+                lead: nn.relu(history.wind_ms[:, -1] + WIND_MS * change[lead][:, 2])
+                for lead in leads_h
+            },
+            pressure_hpa={
+                lead: pressure[:, -1] + PRESSURE_HPA * change[lead][:, 3] for lead in leads_h
+            },
+        )

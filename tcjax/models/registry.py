@@ -1,0 +1,46 @@
+"""Architectures by name."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import flax.linen as nn
+
+from tcjax.errors import TcjaxError
+from tcjax.models.architecture import Architecture
+from tcjax.types import Inputs
+
+Declared = TypeVar("Declared", bound=type[Architecture])
+
+_ARCHITECTURES: dict[str, type[Architecture]] = {}
+
+
+def register(name: str) -> Callable[[Declared], Declared]:
+    """A class decorator that names an architecture. Stored models find theirs by this name."""
+
+    def add(architecture: Declared) -> Declared:
+        architecture.name = name
+        _ARCHITECTURES[name] = architecture
+        return architecture
+
+    return add
+
+
+def find_architecture(name: str) -> type[Architecture]:
+    if name not in _ARCHITECTURES:
+        raise TcjaxError(f"there is no model {name!r}. There are: {', '.join(list_models())}.")
+    return _ARCHITECTURES[name]
+
+
+def list_models() -> list[str]:
+    """The names that `create_model` takes."""
+    return sorted(_ARCHITECTURES)
+
+
+def create_model(name: str, **settings: Any) -> nn.Module:
+    """An untrained Flax module."""
+    return find_architecture(name)(**settings).module()
+
+
+def example_inputs(name: str, batch_size: int = 1, **settings: Any) -> Inputs:
+    """Inputs to initialise `create_model(name, **settings)` with."""
+    return find_architecture(name)(**settings).example_inputs(batch_size)

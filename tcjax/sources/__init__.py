@@ -1,0 +1,1 @@
+"""Outside formats to canonical xarray. Names and units are settled here, once."""

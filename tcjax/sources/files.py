@@ -1,0 +1,25 @@
+"""From the files and folders that a user names to a list of files."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tcjax.errors import TcjaxError
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+def find_files(paths: Paths) -> dict[Path, bool]:
+    """Each file once, and whether it was named itself rather than found in a folder."""
+    files: dict[Path, bool] = {}
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        if path.is_dir():
+            for file in sorted(path.rglob("*")):
+                hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
+                if file.is_file() and not hidden:
+                    files.setdefault(file, False)
+        elif path.exists():
+            files[path] = True
+        else:
+            raise TcjaxError(f"{path} does not exist. Check the path.")
+    return files

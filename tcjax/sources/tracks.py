@@ -1,0 +1,87 @@
+"""Track files to the one validated form of fixes."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from tcjax.errors import TcjaxError
+from tcjax.sources.cma import is_cma, parse_cma
+from tcjax.sources.files import Paths, find_files
+
+log = logging.getLogger(__name__)
+
+TRACK_COLUMNS = ["storm_id", "name", "time", "lat", "lon", "wind_ms", "pressure_hpa"]
+SIMULATED_AGENCY = "simulated"
+
+_MOST_BYTES = 500_000_000
+_PLAUSIBLE = {"wind_ms": (0, 125), "pressure_hpa": (850, 1050)}
+
+
+def read_tracks(paths: Paths) -> xr.Dataset:
+    """The fixes in some files or folders, along the dimension `fix`.
+
+    Storms are in the order of their first fixes. The variables are `storm_id`, `name`, `time`
+    (UTC), `lat`, `lon` (0 to 360), `wind_ms`, `pressure_hpa`, `agency` and `wind_period_min`.
+    A missing value is NaN, or "" for a name.
+    """
+    tables = []
+    for path, named in find_files(paths).items():
+        small = path.stat().st_size <= _MOST_BYTES
+        text = path.read_text(encoding="utf-8-sig", errors="replace") if small else ""
+        if is_cma(text):
+            tables.append(_drop_faults(parse_cma(text, path), path))
+        elif named:
+            raise TcjaxError(
+                f"{path} is not a track file that tcjax reads. Give CMA best tracks (CHyyyyBST.txt)."
+            )
+        else:
+            log.warning("Skipped %s, which is not a CMA best-track file.", path)
+    if not any(len(table) for table in tables):
+        raise TcjaxError("found no fixes. Give CMA best tracks (CHyyyyBST.txt) or their folder.")
+    return as_tracks(_each_storm_once(tables), origin="CMA best tracks")
+
+
+def as_tracks(fixes: pd.DataFrame, origin: str) -> xr.Dataset:
+    """A table of valid fixes in the form that `read_tracks` returns."""
+    fixes = fixes.assign(
+        born=fixes.groupby("storm_id")["time"].transform("min"),
+        time=fixes["time"].astype("datetime64[s]"),
+        lon=(fixes["lon"] % 360).round(6),
+    ).sort_values(["born", "storm_id", "time"])
+    columns = [*TRACK_COLUMNS, "agency", "wind_period_min"]
+    return xr.Dataset(
+        {name: ("fix", fixes[name].to_numpy()) for name in columns}, attrs={"origin": origin}
+    )
+
+
+def _drop_faults(fixes: pd.DataFrame, path: Path) -> pd.DataFrame:
+    faults = {
+        "an impossible date": ~fixes["time"].dt.year.between(1800, 2200),
+        "an impossible position": (fixes["lat"].abs() > 90) | (fixes["lon"].abs() > 360),
+        **{
+            f"{name} outside {low} to {high}": (fixes[name] < low) | (fixes[name] > high)
+            for name, (low, high) in _PLAUSIBLE.items()
+        },
+    }
+    sound = ~np.any(list(faults.values()), axis=0)
+    repeated = fixes[sound].duplicated(["storm_id", "time"]).reindex(fixes.index, fill_value=False)
+    for fault, found in (faults | {"a repeated time": repeated}).items():
+        if found.any():
+            first = fixes[found].iloc[0]
+            where = f"line {first['line']}, {first['name'] or first['storm_id']}"
+            count = "1 fix" if found.sum() == 1 else f"{found.sum()} fixes"
+            log.warning("%s: dropped %s with %s (%s).", path.name, count, fault, where)
+    return fixes[sound & ~repeated]
+
+
+def _each_storm_once(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """A storm in several files comes from the one with most of its fixes, or else the first."""
+    fixes = pd.concat([table.assign(file=i) for i, table in enumerate(tables)], ignore_index=True)
+    copies = fixes.groupby(["storm_id", "file"]).size().reset_index(name="fixes")
+    kept = copies.loc[copies.groupby("storm_id")["fixes"].idxmax()]
+    if len(kept) < len(copies):
+        log.warning("Dropped %d further copies of storms given twice.", len(copies) - len(kept))
+    return fixes.merge(kept[["storm_id", "file"]])

@@ -1,0 +1,155 @@
+"""The training loop."""
+
+import logging
+import math
+import time
+
+import jax
+import numpy as np
+
+from tcjax.console import progress_bar
+from tcjax.data.dataset import Dataset
+from tcjax.data.loader import training_batches
+from tcjax.data.samples import Samples, find_samples
+from tcjax.data.splits import split_samples
+from tcjax.errors import TcjaxError
+from tcjax.forecasting.forecaster import Forecaster, load
+from tcjax.forecasting.stored import ModelRecord
+from tcjax.training.devices import Devices
+from tcjax.training.recipe import Config
+from tcjax.training.run import Run, RunRecord
+from tcjax.training.start import describe_model, inherit
+from tcjax.training.step import Metrics, Trainer, TrainState
+from tcjax.verification.scores import case_errors
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    config: Config,
+    dataset: Dataset,
+    run: Run,
+    *,
+    name: str,
+    max_steps: int | None = None,
+    init_from: str | None = None,
+    device_count: int | None = None,
+) -> bool:
+    """Train, or resume, until the end or until step `max_steps`. True if the run is finished."""
+    settings = config.train
+    devices = Devices(settings.batch_size, device_count)
+    samples, validation = _train_and_validation(config, dataset)
+    steps_per_epoch = len(samples) / settings.batch_size
+    total = math.ceil(settings.epochs * steps_per_epoch)
+    period = math.ceil(settings.validate_every * steps_per_epoch)
+
+    trainer = Trainer(config.model, settings, total)
+    record, state = _start(run, name, config, trainer, samples, validation, init_from)
+    steps = range(int(state.step), min(total, max_steps or total))
+    log.info(
+        f"{name}: {_parameter_count(state):,} parameters, {len(samples):,} training and "
+        f"{len(validation):,} validation samples, {total:,} steps on {devices}."
+    )
+    if steps and steps.start:
+        log.info(f"Resuming from step {steps.start:,}.")
+
+    forecaster = Forecaster(record, state.variables)
+    train_step = devices.compile(trainer.step)
+    batches = training_batches(samples, record.normalisation, settings, steps)
+    state, recent, since = devices.place(state), [], time.perf_counter()
+    with progress_bar() as bar:
+        task = bar.add_task("Training", total=total, completed=steps.start)
+        for done, (inputs, targets) in enumerate(batches, start=steps.start + 1):
+            state, metrics = train_step(state, inputs, targets)
+            recent.append(metrics)
+            bar.advance(task)
+
+            # A pause saves but does not validate, so it cannot change which weights are best.
+            validates = done % period == 0 or done == total
+            if validates or done == steps.stop:
+                saved, losses = devices.fetch((state, recent))
+                _check_finite(saved, losses, run)
+                if validates:
+                    rate = len(recent) * settings.batch_size / (time.perf_counter() - since)
+                    row = {"step": done, "epoch": done / steps_per_epoch, "samples_per_s": rate}
+                    _validate(run, saved, forecaster, validation, row | _means(losses))
+                run.save_latest(saved)
+                recent, since = [], time.perf_counter()
+    return max(steps.start, steps.stop) == total
+
+
+def _train_and_validation(config: Config, dataset: Dataset) -> tuple[Samples, Samples]:
+    if not config.model.trainable:
+        raise TcjaxError(f"{config.model.name} has nothing to train. Score it with evaluate.py.")
+    parts = split_samples(find_samples(dataset, config.model.needs), config.split)
+    for part in "train", "validation":
+        if not len(parts[part]):
+            years = np.unique(np.concatenate([p.starts["time"].dt.year for p in parts.values()]))
+            held = (
+                f"its samples are from {years[0]} to {years[-1]}"
+                if len(years)
+                else "none is in split.years"
+            )
+            raise TcjaxError(
+                f"{dataset.path} has no {part} samples: {held}.\nSet --split.years, "
+                "--split.validation_years and --split.test_years, or use --split.folds 5."
+            )
+    return parts["train"], parts["validation"]
+
+
+def _start(
+    run: Run,
+    name: str,
+    config: Config,
+    trainer: Trainer,
+    samples: Samples,
+    validation: Samples,
+    init_from: str | None,
+) -> tuple[ModelRecord, TrainState]:
+    """The model's record, and the state to go on from."""
+    identity = RunRecord.of(config, samples.dataset, init_from)
+    if run.started:
+        run.check_same(identity)
+        return ModelRecord.read(run.path), run.restore(jax.eval_shape(trainer.init))
+    record, state = describe_model(name, config, samples, validation), jax.jit(trainer.init)()
+    if init_from:
+        record, variables = inherit(record, state.variables, load(init_from))
+        state = state._replace(variables=variables)
+    run.begin(identity, record, jax.device_get(state))
+    return record, state
+
+
+def _validate(
+    run: Run, state: TrainState, forecaster: Forecaster, samples: Samples, row: dict[str, float]
+) -> None:
+    """Log the track error at each lead, and keep the weights if their mean error is the lowest."""
+    forecaster.variables = state.variables
+    errors = case_errors(forecaster.forecast(samples), samples.dataset.fixes)
+    by_lead = errors.groupby("lead_h")["error_km"].mean().dropna()
+    best = all(by_lead.mean() < earlier["validation_km"] for earlier in run.metrics())
+    if best:
+        run.save_best(state)
+    leads = {f"validation_{lead}h_km": km for lead, km in by_lead.items()}
+    run.log(row | {"validation_km": by_lead.mean()} | leads)
+
+    shown = min(by_lead.index, key=lambda lead: abs(lead - 24))
+    log.info(
+        f"epoch {row['epoch']:3.0f}  loss {row['loss']:.3f}  validation {by_lead[shown]:.1f} km at "
+        f"{shown} h{' (simulated)' * samples.dataset.simulated}{'  best' * best}"
+    )
+
+
+def _check_finite(state: TrainState, losses: list[Metrics], run: Run) -> None:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((state, losses))):
+        raise TcjaxError(
+            f"the loss stopped being finite before step {state.step:,}; {run.path} keeps what was "
+            "saved earlier.\nLower --train.learning_rate, in another --workdir."
+        )
+
+
+def _means(losses: list[Metrics]) -> dict[str, float]:
+    return {name: float(np.mean([step[name] for step in losses])) for name in losses[0]}
+
+
+def _parameter_count(state: TrainState) -> int:
+    return sum(leaf.size for leaf in jax.tree.leaves(state.variables["params"]))

@@ -1,0 +1,91 @@
+"""The train step: a pure function of the state and a batch, the same for every model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax.traverse_util import path_aware_map
+from jaxtyping import Array
+
+from tcjax.config import Training
+from tcjax.layers.batch import mean_over_shards
+from tcjax.models import Architecture
+from tcjax.types import Inputs, Targets
+
+Variables = dict[str, Any]
+Metrics = dict[str, Array]
+
+
+class TrainState(NamedTuple):
+    step: Array
+    variables: Variables
+    optimiser: optax.OptState
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """What stays the same through a run, and the functions that follow from it."""
+
+    architecture: Architecture
+    settings: Training
+    total_steps: int
+
+    @cached_property
+    def optimiser(self) -> optax.GradientTransformation:
+        rate = self.settings.learning_rate
+        schedule = optax.constant_schedule(rate)
+        if self.settings.schedule == "cosine":
+            warmup = self.total_steps // 20
+            schedule = optax.warmup_cosine_decay_schedule(rate / 20, rate, warmup, self.total_steps)
+        return optax.adamw(schedule, weight_decay=self.settings.weight_decay, mask=_is_kernel)
+
+    def init(self) -> TrainState:
+        # XLA compiles this generator's draws far faster than the default one's.
+        key = jax.random.key(self.settings.seed, impl="unsafe_rbg")
+        variables = dict(self.architecture.module().init(key, self.architecture.example_inputs()))
+        return TrainState(
+            jnp.array(0, jnp.int32), variables, self.optimiser.init(variables["params"])
+        )
+
+    def gradients(
+        self, state: TrainState, inputs: Inputs, targets: Targets
+    ) -> tuple[Variables, Variables, Metrics]:
+        """The whole batch's gradients, the statistics after it, and each term of its loss."""
+        key = jax.random.fold_in(jax.random.key(self.settings.seed), state.step)
+
+        def loss(params: Variables) -> tuple[Array, tuple[Variables, Metrics]]:
+            prediction, statistics = self.architecture.module().apply(
+                state.variables | {"params": params},
+                inputs,
+                train=True,
+                rngs={"dropout": key},
+                mutable="batch_stats",
+            )
+            losses = self.architecture.loss(prediction, targets, state.step / self.total_steps)
+            terms = jax.tree.map(jnp.mean, losses)
+            total = sum(terms.values())
+            return total, (dict(statistics), {"loss": total} | terms)
+
+        grads, (statistics, metrics) = jax.grad(loss, has_aux=True)(state.variables["params"])
+        return mean_over_shards(grads), statistics, mean_over_shards(metrics)
+
+    def step(
+        self, state: TrainState, inputs: Inputs, targets: Targets
+    ) -> tuple[TrainState, Metrics]:
+        grads, statistics, metrics = self.gradients(state, inputs, targets)
+        params = state.variables["params"]
+        updates, optimiser = self.optimiser.update(grads, state.optimiser, params)
+        updated = state.variables | statistics | {"params": optax.apply_updates(params, updates)}
+        frozen = path_aware_map(lambda path, _: self.architecture.frozen(path[1:]), updated)
+        variables = jax.tree.map(
+            lambda stays, old, new: old if stays else new, frozen, state.variables, updated
+        )
+        return TrainState(state.step + 1, variables, optimiser), metrics
+
+
+def _is_kernel(params: Variables) -> Variables:
+    """Weight decay spares biases and scales."""
+    return path_aware_map(lambda path, _: path[-1] == "kernel", params)

@@ -1,0 +1,1 @@
+"""Forecasts and truth to scores and plots."""
