@@ -4,6 +4,7 @@ Submodules carry the Flax network's names, so weights move across by name.
 """
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ class TorchSimVP(nn.Module):
                 for i, stride in enumerate(strides)
             }
         )
-        self.blocks = [Block(*widths[i : i + 2], network.mlp_ratio) for i in range(network.blocks)]
+        self.blocks = [Block(width, out, network.mlp_ratio) for width, out in pairwise(widths)]
         for i, block in enumerate(self.blocks):
             self.add_module(f"block_{i}", block)
         self.decoder = nn.ModuleDict(

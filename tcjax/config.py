@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -20,7 +21,9 @@ from tcjax.errors import TcjaxError
 from tcjax.types import STEP_H
 
 Lead = Annotated[int, Field(gt=0, le=240, multiple_of=STEP_H)]
-Leads = Annotated[tuple[Lead, ...], Field(min_length=1)]
+Leads = Annotated[
+    tuple[Lead, ...], Field(min_length=1), AfterValidator(lambda leads: tuple(sorted(set(leads))))
+]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -41,7 +44,7 @@ class Settings(BaseModel):
 
     def flatten(self) -> dict[str, Any]:
         """Every value, by dotted name."""
-        flat = {}
+        flat: dict[str, Any] = {}
         for name, value in self:
             if isinstance(value, Settings):
                 flat |= {f"{name}.{inner}": leaf for inner, leaf in value.flatten().items()}
@@ -101,18 +104,34 @@ class Channel(NamedTuple):
         return self.variable + ("" if self.level_hpa is None else f" at {self.level_hpa} hPa")
 
 
-class FieldGroup(Settings):
-    """Fields that enter a network together, as square patches centred on the storm."""
+class Extent(Settings):
+    """The size and spacing of square patches centred on the storm."""
 
-    variables: Annotated[tuple[Literal[LevelVariable, SurfaceVariable], ...], Field(min_length=1)]
-    levels_hpa: tuple[PositiveInt, ...] = ()
     radius_deg: Annotated[int, Field(gt=0, le=60)] = 15
     step_deg: PositiveInt = 1
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_step(self) -> Self:
         if self.radius_deg % self.step_deg:
             raise ValueError("radius_deg must be a multiple of step_deg")
+        return self
+
+    @property
+    def offsets_deg(self) -> range:
+        """Where a patch's rows, and its columns, lie from the storm's centre."""
+        return range(-self.radius_deg, self.radius_deg + 1, self.step_deg)
+
+
+class FieldGroup(Extent):
+    """Fields that enter a network together."""
+
+    variables: Annotated[tuple[Literal[LevelVariable, SurfaceVariable], ...], Field(min_length=1)]
+    levels_hpa: tuple[PositiveInt, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_channels(self) -> Self:
+        if len(set(self.channels)) < len(self.channels):
+            raise ValueError("a variable or a level is listed twice")
         if not self.levels_hpa and not set(self.variables) <= set(SURFACE_VARIABLES):
             raise ValueError(f"give levels_hpa for {', '.join(self.variables)}")
         return self
@@ -125,11 +144,6 @@ class FieldGroup(Settings):
             for variable in self.variables
             for level in ((None,) if variable in SURFACE_VARIABLES else self.levels_hpa)
         ]
-
-    @property
-    def offsets_deg(self) -> range:
-        """Where a patch's rows, and its columns, lie from the storm's centre."""
-        return range(-self.radius_deg, self.radius_deg + 1, self.step_deg)
 
 
 class Needs(Settings):

@@ -25,7 +25,7 @@ class Track(NamedTuple):
 
 
 class Scale(NamedTuple):
-    """Takes a standardised field back to its units: `field * std + mean`. Each is (batch, channel)."""
+    """`field * std + mean` is a standardised field in its units. Each is (batch, channel)."""
 
     mean: Leaf
     std: Leaf
@@ -41,7 +41,7 @@ class Inputs(NamedTuple):
     """The standardised CLIPER features: (batch, 53)."""
     features_known: Leaf
     fields: dict[str, Leaf]
-    """Standardised frames by group, oldest first: (batch, time, south to north, west to east, channel)."""
+    """Standardised frames by group: (batch, time, south to north, west to east, channel)."""
     field_scales: dict[str, Scale]
 
 

@@ -4,6 +4,7 @@ import logging
 import shlex
 import textwrap
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 import jax
@@ -17,7 +18,7 @@ from tcjax.data.simulation import simulate_basin
 from tcjax.errors import TcjaxError
 from tcjax.training import Config, load_config
 from tcjax.training.loop import train
-from tcjax.training.run import open_run
+from tcjax.training.run import DEMO_DATASET, SCORES, open_run
 from tcjax.verification.evaluation import evaluate
 
 log = logging.getLogger(__name__)
@@ -37,12 +38,13 @@ def run(args: Namespace) -> None:
 
     keep_freed_memory()
     if args.devices and args.devices > 1:
-        jax.config.update("jax_num_cpu_devices", args.devices)
+        with suppress(RuntimeError):  # JAX is running already, with the devices that it has.
+            jax.config.update("jax_num_cpu_devices", args.devices)
     fold = f"-fold{config.split.fold}" if config.split.folds else ""
     workdir = args.workdir or Path("runs", f"{name}{'-demo' * demo}{fold}")
     given = None if demo else Dataset(args.data)
     with open_run(workdir) as folder:
-        dataset = given or _simulated_dataset(config, workdir / "dataset")
+        dataset = given or _simulated_dataset(config, workdir / DEMO_DATASET)
         finished = train(
             config,
             dataset,
@@ -57,18 +59,21 @@ def run(args: Namespace) -> None:
     )
 
     if demo:
-        report(evaluate([workdir], [dataset]), workdir / "scores")
-        fields = " --fields ERA5_FOLDER" * bool(recipe.model.needs.fields)
-        source, quoted = shlex.quote(args.config), shlex.quote(name)
-        log.info(
-            "\nThese scores are on simulated storms. To run the full recipe on real ones:\n"
-            f"  tcjax prepare --config {source} --tracks CMA_FOLDER{fields} --out datasets/{quoted}\n"
-            f"  tcjax train --config {source} --data datasets/{quoted} --workdir runs/{quoted}\n"
-            f"  tcjax evaluate --model runs/{quoted} --data datasets/{quoted} --out scores/{quoted}"
-        )
+        report(evaluate([workdir], [dataset]), workdir / SCORES)
+        log.info(_real_commands(args.config, name, recipe))
     elif finished:
-        paths = ["--model", workdir, "--data", dataset.path, "--out", workdir / "scores"]
+        paths = ["--model", workdir, "--data", dataset.path, "--out", workdir / SCORES]
         log.info(f"To score it: tcjax evaluate {shlex.join(map(str, paths))}")
+
+
+def _real_commands(source: str, name: str, recipe: Config) -> str:
+    config, name = f"--config {shlex.quote(source)}", shlex.quote(name)
+    fields = " --fields ERA5_FOLDER" * bool(recipe.model.needs.fields)
+    return f"""
+These scores are on simulated storms. To run the full recipe on real ones:
+  tcjax prepare {config} --tracks CMA_FOLDER{fields} --out datasets/{name}
+  tcjax train {config} --data datasets/{name} --workdir runs/{name}
+  tcjax evaluate --model runs/{name} --data datasets/{name} --out scores/{name}"""
 
 
 def _simulated_dataset(config: Config, path: Path) -> Dataset:

@@ -9,26 +9,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from tcjax.config import Channel, FieldGroup, Needs, Settings, Split
+from tcjax.config import Channel, Extent, FieldGroup, Needs, Split
 from tcjax.data.patches import Status
 from tcjax.errors import TcjaxError
 from tcjax.sources.tracks import SIMULATED_AGENCY
 from tcjax.storage import Record
 
 TRACKS_FILE = "tracks.nc"
-
-
-class Extent(Settings):
-    """The size and spacing of one channel's stored patches."""
-
-    radius_deg: int
-    step_deg: int
-
-    def holds(self, group: FieldGroup) -> bool:
-        return group.radius_deg <= self.radius_deg and group.step_deg % self.step_deg == 0
-
-    def __str__(self) -> str:
-        return f"radius {self.radius_deg}, step {self.step_deg}"
 
 
 class DatasetRecord(Record):
@@ -77,9 +64,10 @@ class Dataset:
         if absent := [channel for channel, _ in wanted if channel.key not in held]:
             return f"{self.path} lacks {describe_channels(absent)}"
         for channel, group in wanted:
-            if not held[channel.key].holds(group):
-                needed = Extent(radius_deg=group.radius_deg, step_deg=group.step_deg)
-                return f"{self.path} holds {channel} with {held[channel.key]} degrees, not {needed}"
+            extent = held[channel.key]
+            if not set(group.offsets_deg) <= set(extent.offsets_deg):
+                sizes = (f"radius {e.radius_deg} in steps of {e.step_deg}" for e in (extent, group))
+                return f"{self.path} holds {channel} to {', not '.join(sizes)} degrees"
         return None
 
     def status(self, group: FieldGroup) -> NDArray:

@@ -28,7 +28,7 @@ class Patches(NamedTuple):
     values: NDArray
     """(fix, level, south to north, west to east); NaN where the source has nothing."""
     status: NDArray
-    """(fix, level, ring): the status of the patch if it is cut to that many points from its centre."""
+    """(fix, level, ring): the status of the patch out to that many points from its centre."""
 
 
 class _Stencil(NamedTuple):

@@ -64,7 +64,7 @@ class Forecaster:
         return jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(samples)], *batches)
 
     def forecast(self, samples: Samples) -> pd.DataFrame:
-        """A row for each sample and lead, from lead 0 on. What the model does not predict is NaN."""
+        """A row for each sample and lead, from lead 0 on; NaN where the model predicts nothing."""
         offset_deg, wind_ms, pressure_hpa, *_ = self.predict(samples)
         starts = samples.starts.rename(columns={"time": "init_time"})
         northward = np.where(is_southern(samples), -1, 1)

@@ -41,14 +41,14 @@ class DepthwiseConv(nn.Module):
 def as_matrices(x: Images, kernel: Kernel, dilation: int) -> Images:
     """One pixels-by-pixels matrix a channel, applied by a batched product."""
     n, height, width, channels = x.shape
-    shifts = dilation * (np.arange(len(kernel)) - len(kernel) // 2)
+    shifts = [dilation * (i - len(kernel) // 2) for i in range(len(kernel))]
     rows, columns = (
         np.stack([np.eye(length, k=-shift, dtype=x.dtype) for shift in shifts])
         for length in (height, width)
     )
     matrices = jnp.einsum("ijc,iyv,jxu->cyxvu", kernel[:, :, 0], rows, columns)
     planes = x.reshape(-1, channels).T.reshape(channels, n, height * width)
-    planes @= matrices.reshape(channels, height * width, height * width)
+    planes = planes @ matrices.reshape(channels, height * width, height * width)
     return planes.reshape(channels, -1).T.reshape(x.shape)
 
 

@@ -86,7 +86,7 @@ class Block(nn.Module):
         for branch in attention, ConvMLP(self.mlp_ratio, name="mlp"):
             scale = self.param(f"{branch.name}_scale", nn.initializers.constant(0.01), (width,))
             update = scale * branch(BatchNorm(name=f"{branch.name}_norm")(x, train))
-            x += Dropout(self.drop_path, whole_samples=True)(update, train)
+            x = x + Dropout(self.drop_path, whole_samples=True)(update, train)
         return x if width == self.out_width else nn.Dense(self.out_width, name="resize")(x)
 
 

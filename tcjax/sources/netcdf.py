@@ -77,8 +77,7 @@ class Piece:
 
 
 def is_netcdf(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4).startswith((b"CDF", b"\x89HDF"))
+    return _signature(path).startswith((b"CDF", b"\x89HDF"))
 
 
 def open_netcdf(path: Path) -> list[Piece]:
@@ -87,12 +86,26 @@ def open_netcdf(path: Path) -> list[Piece]:
         file = xr.open_dataset(path, engine="netcdf4", cache=False, decode_timedelta=False)
     except (OSError, ValueError) as error:
         raise TcjaxError(f"{path} is damaged ({error}). Download it again.") from None
+    _check_whole(path, file)
     pieces = []
     for variable, (names, _, _) in VARIABLES.items():
         for stored in file.data_vars.values():
             if str(stored.name).lower() in names and (piece := _piece(path, variable, stored)):
                 pieces.append(piece)
     return pieces
+
+
+def _check_whole(path: Path, file: xr.Dataset) -> None:
+    """The netCDF library reads the lost end of a classic file as zeros, without a word."""
+    if _signature(path).startswith(b"CDF"):
+        sizes = (v.size * np.dtype(v.encoding["dtype"]).itemsize for v in file.variables.values())
+        if path.stat().st_size < sum(sizes):
+            raise TcjaxError(f"{path} is damaged (it ends early). Download it again.")
+
+
+def _signature(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
 
 
 def _piece(path: Path, variable: str, stored: xr.DataArray) -> Piece | None:

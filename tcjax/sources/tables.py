@@ -9,7 +9,7 @@ import pandas as pd
 
 def write_csv(table: pd.DataFrame, target: Path | TextIO) -> None:
     """Write ISO times in UTC, empty cells where missing, and text that a spreadsheet cannot run."""
-    table = table.round(dict.fromkeys(table.select_dtypes("floating"), 4))
+    table = table.round(dict.fromkeys(table.select_dtypes("number"), 4))
     for name, column in table.items():
         if pd.api.types.is_datetime64_dtype(column):
             table[name] = np.datetime_as_string(column.to_numpy(), unit="s", timezone="UTC")

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 TRACK_COLUMNS = ["storm_id", "name", "time", "lat", "lon", "wind_ms", "pressure_hpa"]
 SIMULATED_AGENCY = "simulated"
 
+_REMEDY = "Give CMA best tracks (CHyyyyBST.txt), unpacked, or their folder."
 _MOST_BYTES = 500_000_000
 _PLAUSIBLE = {"wind_ms": (0, 125), "pressure_hpa": (850, 1050)}
 
@@ -34,13 +35,11 @@ def read_tracks(paths: Paths) -> xr.Dataset:
         if is_cma(text):
             tables.append(_drop_faults(parse_cma(text, path), path))
         elif named:
-            raise TcjaxError(
-                f"{path} is not a track file that tcjax reads. Give CMA best tracks (CHyyyyBST.txt)."
-            )
+            raise TcjaxError(f"{path} is not a track file that tcjax reads. {_REMEDY}")
         else:
             log.warning("Skipped %s, which is not a CMA best-track file.", path)
     if not any(len(table) for table in tables):
-        raise TcjaxError("found no fixes. Give CMA best tracks (CHyyyyBST.txt) or their folder.")
+        raise TcjaxError(f"found no fixes. {_REMEDY}")
     return as_tracks(_each_storm_once(tables), origin="CMA best tracks")
 
 

@@ -10,15 +10,13 @@ import numpy as np
 from tcjax.console import progress_bar
 from tcjax.data.dataset import Dataset
 from tcjax.data.loader import training_batches
-from tcjax.data.samples import Samples, find_samples
-from tcjax.data.splits import split_samples
+from tcjax.data.samples import Samples
 from tcjax.errors import TcjaxError
-from tcjax.forecasting.forecaster import Forecaster, load
-from tcjax.forecasting.stored import ModelRecord
+from tcjax.forecasting.forecaster import Forecaster
 from tcjax.training.devices import Devices
 from tcjax.training.recipe import Config
-from tcjax.training.run import Run, RunRecord
-from tcjax.training.start import describe_model, inherit
+from tcjax.training.run import Run
+from tcjax.training.start import start_or_resume, training_data
 from tcjax.training.step import Metrics, Trainer, TrainState
 from tcjax.verification.scores import case_errors
 
@@ -36,15 +34,17 @@ def train(
     device_count: int | None = None,
 ) -> bool:
     """Train, or resume, until the end or until step `max_steps`. True if the run is finished."""
+    if not config.model.trainable:
+        raise TcjaxError(f"{config.model.name} has nothing to train. Score it with evaluate.py.")
     settings = config.train
     devices = Devices(settings.batch_size, device_count)
-    samples, validation = _train_and_validation(config, dataset)
+    samples, validation = data = training_data(config, dataset)
     steps_per_epoch = len(samples) / settings.batch_size
     total = math.ceil(settings.epochs * steps_per_epoch)
     period = math.ceil(settings.validate_every * steps_per_epoch)
 
     trainer = Trainer(config.model, settings, total)
-    record, state = _start(run, name, config, trainer, samples, validation, init_from)
+    record, state = start_or_resume(run, name, config, trainer, data, init_from)
     steps = range(int(state.step), min(total, max_steps or total))
     log.info(
         f"{name}: {_parameter_count(state):,} parameters, {len(samples):,} training and "
@@ -78,47 +78,6 @@ def train(
     return max(steps.start, steps.stop) == total
 
 
-def _train_and_validation(config: Config, dataset: Dataset) -> tuple[Samples, Samples]:
-    if not config.model.trainable:
-        raise TcjaxError(f"{config.model.name} has nothing to train. Score it with evaluate.py.")
-    parts = split_samples(find_samples(dataset, config.model.needs), config.split)
-    for part in "train", "validation":
-        if not len(parts[part]):
-            years = np.unique(np.concatenate([p.starts["time"].dt.year for p in parts.values()]))
-            held = (
-                f"its samples are from {years[0]} to {years[-1]}"
-                if len(years)
-                else "none is in split.years"
-            )
-            raise TcjaxError(
-                f"{dataset.path} has no {part} samples: {held}.\nSet --split.years, "
-                "--split.validation_years and --split.test_years, or use --split.folds 5."
-            )
-    return parts["train"], parts["validation"]
-
-
-def _start(
-    run: Run,
-    name: str,
-    config: Config,
-    trainer: Trainer,
-    samples: Samples,
-    validation: Samples,
-    init_from: str | None,
-) -> tuple[ModelRecord, TrainState]:
-    """The model's record, and the state to go on from."""
-    identity = RunRecord.of(config, samples.dataset, init_from)
-    if run.started:
-        run.check_same(identity)
-        return ModelRecord.read(run.path), run.restore(jax.eval_shape(trainer.init))
-    record, state = describe_model(name, config, samples, validation), jax.jit(trainer.init)()
-    if init_from:
-        record, variables = inherit(record, state.variables, load(init_from))
-        state = state._replace(variables=variables)
-    run.begin(identity, record, jax.device_get(state))
-    return record, state
-
-
 def _validate(
     run: Run, state: TrainState, forecaster: Forecaster, samples: Samples, row: dict[str, float]
 ) -> None:
@@ -126,6 +85,8 @@ def _validate(
     forecaster.variables = state.variables
     errors = case_errors(forecaster.forecast(samples), samples.dataset.fixes)
     by_lead = errors.groupby("lead_h")["error_km"].mean().dropna()
+    if by_lead.empty:
+        raise TcjaxError("no validation storm lasts to the model's leads. Shorten model.leads_h.")
     best = all(by_lead.mean() < earlier["validation_km"] for earlier in run.metrics())
     if best:
         run.save_best(state)

@@ -21,6 +21,9 @@ from tcjax.training.recipe import Config
 from tcjax.training.step import TrainState
 
 _LOCK, _METRICS = "run.lock", "metrics.jsonl"
+DEMO_DATASET, SCORES = "dataset", "scores"
+_RESERVED = [BEST, LATEST, _METRICS, DEMO_DATASET, SCORES, "model.json", "dataset.json"]
+"""A folder with none of these can become a run. It may hold a job's log already, say."""
 
 
 class RunRecord(Record):
@@ -120,7 +123,7 @@ class Run:
         folder = self.path.resolve() / kind
         if step not in saved_steps(folder):
             ocp.save_checkpointables(folder / str(step), parts)
-        for other in set(folder.iterdir()) - {folder / str(step)}:
+        for other in set(folder.glob("[0-9]*")) - {folder / str(step)}:
             shutil.rmtree(other)
 
 
@@ -128,8 +131,8 @@ class Run:
 def open_run(path: Path) -> Iterator[Run]:
     """Make or reopen a run's folder, and keep other processes out of it meanwhile."""
     is_run = (path / _LOCK).exists() or RunRecord.path(path).exists()
-    if path.exists() and not is_run and (path.is_file() or any(path.iterdir())):
-        raise TcjaxError(f"{path} already exists and is not a run. Choose another --workdir.")
+    if path.is_file() or (not is_run and any((path / name).exists() for name in _RESERVED)):
+        raise TcjaxError(f"{path} is in use, and is not a run. Choose another --workdir.")
     path.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(path / _LOCK).acquire(blocking=False)

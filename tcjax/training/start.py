@@ -1,22 +1,66 @@
-"""What a new run starts from: its record, and any weights that it takes from another model."""
+"""What a run starts from: its samples, its record, and new, inherited or resumed weights."""
 
 import hashlib
 import logging
+from typing import NamedTuple
 
+import jax
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from tcjax.data.dataset import Dataset
 from tcjax.data.normalisation import Normalisation
-from tcjax.data.samples import Samples
+from tcjax.data.samples import Samples, find_samples
+from tcjax.data.splits import split_samples
 from tcjax.errors import TcjaxError
-from tcjax.forecasting.forecaster import Forecaster
+from tcjax.forecasting.forecaster import Forecaster, load
 from tcjax.forecasting.stored import ModelRecord, Region
 from tcjax.training.recipe import Config
-from tcjax.training.step import Variables
+from tcjax.training.run import Run, RunRecord
+from tcjax.training.step import Trainer, TrainState, Variables
 
 log = logging.getLogger(__name__)
 
 
-def describe_model(name: str, config: Config, train: Samples, validation: Samples) -> ModelRecord:
+class TrainingData(NamedTuple):
+    """All that training is given. The test samples are not in it."""
+
+    train: Samples
+    validation: Samples
+
+
+def training_data(config: Config, dataset: Dataset) -> TrainingData:
+    samples = find_samples(dataset, config.model.needs)
+    parts = split_samples(samples, config.split)
+    for part in TrainingData._fields:
+        if not len(parts[part]):
+            years = samples.starts["time"].dt.year
+            raise TcjaxError(
+                f"{dataset.path} has no {part} samples: its {len(samples.storm_ids)} storms are "
+                f"from {years.min()} to {years.max()}.\nSet --split.years, "
+                "--split.validation_years and --split.test_years, or use --split.folds 5."
+            )
+    return TrainingData(parts["train"], parts["validation"])
+
+
+def start_or_resume(
+    run: Run, name: str, config: Config, trainer: Trainer, data: TrainingData, init_from: str | None
+) -> tuple[ModelRecord, TrainState]:
+    """The model's record, and the state to go on from."""
+    identity = RunRecord.of(config, data.train.dataset, init_from)
+    if run.started:
+        run.check_same(identity)
+        return ModelRecord.read(run.path), run.restore(jax.eval_shape(trainer.init))
+
+    parent = load(init_from) if init_from else None
+    record, state = _describe(name, config, data), jax.device_get(jax.jit(trainer.init)())
+    if parent:
+        record, variables = _inherit(record, state.variables, parent)
+        state = state._replace(variables=variables)
+    run.begin(identity, record, state)
+    return record, state
+
+
+def _describe(name: str, config: Config, data: TrainingData) -> ModelRecord:
     recipe = config.override({"split.fold": 0}).model_dump_json()
     return ModelRecord(
         name=name,
@@ -24,17 +68,17 @@ def describe_model(name: str, config: Config, train: Samples, validation: Sample
         architecture=config.model.name,
         settings=config.model.model_dump(mode="json"),
         needs=config.model.needs,
-        normalisation=Normalisation.fit(train),
+        normalisation=Normalisation.fit(data.train),
         split=config.split,
-        train_storms=train.storm_ids,
-        validation_storms=validation.storm_ids,
-        region=Region.around(train),
-        origin=train.dataset.record.origin,
-        simulated_only=train.dataset.simulated,
+        train_storms=data.train.storm_ids,
+        validation_storms=data.validation.storm_ids,
+        region=Region.around(data.train),
+        origin=data.train.dataset.record.origin,
+        simulated_only=data.train.dataset.simulated,
     )
 
 
-def inherit(
+def _inherit(
     record: ModelRecord, variables: Variables, parent: Forecaster
 ) -> tuple[ModelRecord, Variables]:
     """Take each of the parent's variables that has the same name and shape.
@@ -45,10 +89,13 @@ def inherit(
     taken = {path: x for path, x in theirs.items() if path in own and own[path].shape == x.shape}
     old = parent.record
     if not taken:
+        raise TcjaxError(f"no weight of {old.name} fits this model. Start from a run more like it.")
+    log.info(f"Starting from {old.name}, which fills {len(taken)} of {len(own)} arrays.")
+    if seen := set(old.train_storms).intersection(record.validation_storms):
         raise TcjaxError(
-            f"no weight of {old.name} fits this model. Give --init-from a run like it."
+            f"{old.name} trained on {len(seen)} of this run's validation storms. "
+            "Give both the same split."
         )
-    log.info("Starting from %s, which fills %d of %d arrays.", old.name, len(taken), len(own))
 
     channels = record.normalisation.channels | old.normalisation.channels
     changes = {

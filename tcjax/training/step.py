@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from flax.traverse_util import path_aware_map
+from jax.tree_util import KeyPath
 from jaxtyping import Array
 
 from tcjax.config import Training
@@ -66,7 +66,7 @@ class Trainer:
             )
             losses = self.architecture.loss(prediction, targets, state.step / self.total_steps)
             terms = jax.tree.map(jnp.mean, losses)
-            total = sum(terms.values())
+            total = sum(terms.values(), jnp.zeros(()))
             return total, (dict(statistics), {"loss": total} | terms)
 
         grads, (statistics, metrics) = jax.grad(loss, has_aux=True)(state.variables["params"])
@@ -79,13 +79,18 @@ class Trainer:
         params = state.variables["params"]
         updates, optimiser = self.optimiser.update(grads, state.optimiser, params)
         updated = state.variables | statistics | {"params": optax.apply_updates(params, updates)}
-        frozen = path_aware_map(lambda path, _: self.architecture.frozen(path[1:]), updated)
-        variables = jax.tree.map(
-            lambda stays, old, new: old if stays else new, frozen, state.variables, updated
-        )
+
+        def keep_frozen(path: KeyPath, old: Array, new: Array) -> Array:
+            return old if self.architecture.frozen(_names(path)[1:]) else new
+
+        variables = jax.tree.map_with_path(keep_frozen, state.variables, updated)
         return TrainState(state.step + 1, variables, optimiser), metrics
 
 
 def _is_kernel(params: Variables) -> Variables:
     """Weight decay spares biases and scales."""
-    return path_aware_map(lambda path, _: path[-1] == "kernel", params)
+    return jax.tree.map_with_path(lambda path, _: _names(path)[-1] == "kernel", params)
+
+
+def _names(path: KeyPath) -> tuple[str, ...]:
+    return tuple(entry.key for entry in path)

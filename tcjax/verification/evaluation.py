@@ -52,22 +52,23 @@ def evaluate(
         for label, forecaster in labelled
         for samples in _cases(label, forecaster, datasets, split, whole=any_trained)
     ]
-    forecasts = pd.concat(tables).drop_duplicates(["model", *CASE, "lead_h"])
+    if Extrapolation.name not in dict(labelled):
+        leads_h = {lead for table in tables for lead in table["lead_h"].unique()} - {0}
+        baseline = Forecaster.untrained(Extrapolation(leads_h=tuple(leads_h)))
+        cases = _cases(Extrapolation.name, baseline, datasets, split, whole=True)
+        tables += map(baseline.forecast, cases)
 
-    if Extrapolation.name not in forecasts["model"].to_numpy():
-        baseline = Forecaster.untrained(Extrapolation(leads_h=set(forecasts["lead_h"]) - {0}))
-        for samples in _cases(Extrapolation.name, baseline, datasets, split, whole=True):
-            tables.append(baseline.forecast(samples))
-        forecasts = pd.concat(tables).drop_duplicates(["model", *CASE, "lead_h"])
-
-    forecasts = _on_common_cases(forecasts)
+    forecasts = _on_common_cases(pd.concat(tables).drop_duplicates(["model", *CASE, "lead_h"]))
     fixes = pd.concat(dataset.fixes for dataset in datasets)
     fixes = fixes.drop_duplicates(["storm_id", "time"], ignore_index=True)
-    return Evaluation(forecasts, case_errors(forecasts, fixes), fixes, split, datasets[0].simulated)
+    errors = case_errors(forecasts, fixes)
+    if errors.empty:
+        raise TcjaxError("no storm lasts to the models' leads. Give another dataset or --split.")
+    return Evaluation(forecasts, errors, fixes, split, datasets[0].simulated)
 
 
 def _labelled(models: Sequence[str | os.PathLike[str]]) -> list[tuple[str, Forecaster]]:
-    """Each model under its folder's name. The folds of one cross-validation share their config's."""
+    """Each model under its folder's name; the folds of a cross-validation, their config's."""
     loaded = {Path(model).resolve(): load(model) for model in models}
     names = Counter(path.name for path in loaded)
     labels = {path: "/".join(path.parts[-min(names[path.name], 2) :]) for path in loaded}

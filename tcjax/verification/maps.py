@@ -22,10 +22,7 @@ _COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 
 
 def draw_track_map(evaluation: Evaluation, path: Path) -> None:
-    """A panel a storm: its true track, and where each model had put it a day before.
-
-    The storms are those at even steps from the first model's best to its worst.
-    """
+    """A panel a storm: its true track, and where each model had forecast each fix to be."""
     errors = evaluation.errors.dropna(subset="error_km")
     models_at = errors.groupby("lead_h")["model"].nunique()
     lead_h = min(models_at.index[models_at == models_at.max()], key=lambda lead: abs(lead - 24))
@@ -43,7 +40,7 @@ def draw_track_map(evaluation: Evaluation, path: Path) -> None:
             figure.add_subplot(rows, columns, i), fixes, errors[errors["storm_id"] == storm_id]
         )
     figure.suptitle(
-        f"{lead_h} h forecasts against the true track, from {first_model}'s best storm to its worst\n"
+        f"{lead_h} h forecasts against the true track, from good storms for {first_model} to poor\n"
         f"{evaluation.title}. For research: not an official warning.",
         parse_math=False,
     )
@@ -51,7 +48,7 @@ def draw_track_map(evaluation: Evaluation, path: Path) -> None:
 
 
 def _spread_of_storms(errors: pd.DataFrame) -> list[str]:
-    """Among the longer-lived half, if there are enough, since a short track shows little."""
+    """Even steps from the lowest error to the highest, among the longer-lived half."""
     storms = errors.groupby("storm_id")["error_km"].agg(["mean", "size"])
     ranked = storms.nlargest(max(len(storms) // 2, _MOST_STORMS), "size").sort_values("mean").index
     return list(ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), _MOST_STORMS), dtype=int)])

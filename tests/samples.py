@@ -1,0 +1,105 @@
+"""Made-up storms and fields, and the file layouts that users have them in."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from tcjax.config import FieldGroup, Split
+from tcjax.data.prepare import prepare
+from tcjax.data.samples import find_samples
+from tcjax.models import AFR
+from tcjax.sources.tracks import as_tracks
+
+LEVELS = (1000, 750, 500, 250)
+GEOPOTENTIAL = {1000: 1_000, 750: 25_000, 500: 57_000, 250: 107_000}
+
+TINY_AFR = AFR(
+    wind=FieldGroup(variables=("u", "v"), levels_hpa=(1000, 500), radius_deg=3),
+    geopotential=FieldGroup(variables=("z",), levels_hpa=(500,), radius_deg=4, step_deg=2),
+    hid_s=2,
+    hid_t=8,
+    n_s=2,
+    blocks=1,
+    mlp_ratio=1,
+    head_width=8,
+)
+
+
+def storm(number, start, fixes=14, lat=15.0, lon=140.0, north=0.3, east=-0.5, curve=0.0):
+    step = np.arange(fixes)
+    return pd.DataFrame(
+        {
+            "storm_id": f"CMA-{start[:4]}-{number:02}",
+            "name": f"Storm{number}",
+            "time": pd.date_range(start, periods=fixes, freq="6h"),
+            "lat": (lat + north * step).round(1),
+            "lon": (lon + east * step + curve * step**2).round(1),
+            "wind_ms": 20.0 + step + number,
+            "pressure_hpa": 1000.0 - 2 * step,
+            "agency": "CMA",
+            "wind_period_min": 2,
+        }
+    )
+
+
+def season_of_storms():
+    """Six curving storms to train on, two to validate and two to test, with 6 samples each."""
+    rng = np.random.default_rng(0)
+    years = [2010] * 3 + [2011] * 3 + [2022] * 2 + [2015, 2016]
+    return pd.concat(
+        storm(i, f"{year}-08-{i:02}", lat=rng.uniform(12, 20), curve=rng.uniform(0.01, 0.04))
+        for i, year in enumerate(years, start=1)
+    )
+
+
+def as_cma(fixes):
+    lines = []
+    for storm_id, rows in fixes.groupby("storm_id", sort=False):
+        name, serial = rows["name"].iloc[0], int(storm_id[-2:])
+        lines.append(f"66666 0000 {len(rows):4} {serial:04} 0000 0 6 {name:<34} 20240101")
+        lines += [
+            f"{f.time:%Y%m%d%H} 2 {f.lat * 10:3.0f} {f.lon * 10:4.0f} "
+            f"{f.pressure_hpa:4.0f} {f.wind_ms:7.0f}"
+            for f in rows.itertuples()
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def analytic(variable, time, level, lat, lon):
+    """A smooth field, periodic in longitude, that differs by variable, level and time."""
+    day = (time - np.datetime64("2000-01-01")) / np.timedelta64(1, "D")
+    wave = np.sin(np.radians(3 * lon) + day) * np.cos(np.radians(4 * lat) + level / 300)
+    if variable == "z":
+        return (
+            np.interp(level, sorted(GEOPOTENTIAL), sorted(GEOPOTENTIAL.values())[::-1]) + 500 * wave
+        )
+    return {"u": 20 * wave - 3, "v": lat / 4 - 10 * wave}[variable]
+
+
+def era5(times, lat=None, lon=None, levels=LEVELS):
+    """`analytic`, as the CDS has delivered ERA5 since late 2024."""
+    coords = {
+        "valid_time": np.sort(np.array(times, "datetime64[ns]")),
+        "pressure_level": np.array(levels, float),
+        "latitude": np.arange(42.0, -6, -1) if lat is None else lat,
+        "longitude": np.arange(115.0, 161) if lon is None else lon,
+    }
+    grid = np.meshgrid(*coords.values(), indexing="ij", sparse=True)
+    units = {"z": "m**2 s**-2", "u": "m s**-1", "v": "m s**-1"}
+    fields = {
+        name: (list(coords), analytic(name, *grid).astype(np.float32), {"units": unit})
+        for name, unit in units.items()
+    }
+    expver = ("valid_time", ["0001"] * len(times))
+    return xr.Dataset(fields, coords | {"number": 0, "expver": expver})
+
+
+def canonical(fields):
+    """The same as `open_fields` gives it, without the files."""
+    names = {"valid_time": "time", "pressure_level": "level", "latitude": "lat", "longitude": "lon"}
+    return fields.reset_coords(drop=True).rename(names).sortby(["level", "lat"])
+
+
+def samples_of(fixes, fields, needs, folder):
+    fields = None if fields is None else canonical(fields)
+    return find_samples(prepare(as_tracks(fixes, "made up"), fields, folder, needs, Split()), needs)

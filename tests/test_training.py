@@ -1,0 +1,161 @@
+"""Training and scoring through the commands, on a made-up archive."""
+
+import json
+import shutil
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+from tcjax.cli import main
+from tcjax.forecasting.stored import ModelRecord, load_checkpoint, load_variables, saved_steps
+from tcjax.training.run import Run, open_run
+from tests.samples import TINY_AFR
+
+# 36 training samples: 9 steps, validated after steps 3, 6 and 9.
+CLIPER = "train --config cliper --model.widths 8 --model.leads_h 6 24 --train.epochs 3 "
+CLIPER += "--train.batch_size 12 --train.validate_every 1 --train.augment --devices 1"
+
+
+@pytest.fixture(scope="module")
+def command(dataset):
+    return [*CLIPER.split(), "--data", str(dataset), "--workdir"]
+
+
+@pytest.fixture(scope="module")
+def finished(command, tmp_path_factory):
+    run = tmp_path_factory.mktemp("runs") / "whole"
+    assert main([*command, str(run)]) == 0
+    return run
+
+
+def latest(run):
+    return load_checkpoint(run / "latest", {"variables": None, "training": None})
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_paused_run_resumes_to_the_same_weights(tcjax, command, finished, tmp_path):
+    assert "Paused" in tcjax(*command, tmp_path, "--max-steps", 4).err
+    assert saved_steps(tmp_path / "latest") == [4]
+    assert "Resuming from step 4" in tcjax(*command, tmp_path).err
+    jax.tree.map(np.testing.assert_array_equal, latest(tmp_path), latest(finished))
+    scores = [[row["validation_km"] for row in Run(run).metrics()] for run in (tmp_path, finished)]
+    assert scores[0] == scores[1]
+    assert len(scores[0]) == 3
+
+
+def test_a_run_resumes_on_another_number_of_devices(tcjax, command, finished, tmp_path):
+    assert "4 CPU devices" in tcjax(*command, tmp_path, "--max-steps", 4, "--devices", 4).err
+    tcjax(*command, tmp_path, "--devices", 2)
+    pair = (latest(run)["variables"] for run in (tmp_path, finished))
+    jax.tree.map(lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=1e-4), *pair)
+
+
+def test_a_finished_run_is_left_as_it_is(tcjax, command, finished):
+    before = contents(finished)
+    assert "Finished" in tcjax(*command, finished).err
+    assert contents(finished) == before
+
+
+def test_the_weights_kept_are_those_that_validated_best(tcjax, command, dataset, tmp_path):
+    run, wild = tmp_path / "run", ["--train.learning_rate", 0.3, "--train.schedule", "constant"]
+    tcjax(*command, run, *wild, "--train.epochs", 8)
+    best = min(Run(run).metrics(), key=lambda row: row["validation_km"])
+    assert saved_steps(run / "best") == [best["step"]] != saved_steps(run / "latest")
+    tcjax("evaluate", "--model", run, "--data", dataset, "--split", "validation", "--out", tmp_path)
+    scores = pd.read_csv(tmp_path / "scores.csv", index_col=["model", "lead_h"])
+    assert scores["track_km"]["run", 24] == pytest.approx(best["validation_24h_km"], abs=1e-3)
+
+
+def test_a_changed_config_or_dataset_does_not_resume(
+    tcjax, refusal, command, finished, archive, tmp_path
+):
+    before = contents(finished)
+    assert "train.seed was 0, not 1" in refusal(*command, finished, "--train.seed", 1)
+    (tmp_path / "t.txt").write_text(
+        (archive / "tracks.txt").read_text().replace(" 1000 ", " 1001 ")
+    )
+    tcjax(
+        "prepare", "--config", "cliper", "--tracks", tmp_path / "t.txt", "--out", tmp_path / "set"
+    )
+    assert "dataset was another" in refusal(*command, finished, "--data", tmp_path / "set")
+    assert contents(finished) == before
+
+
+def test_a_folder_in_use_is_not_trained_in(refusal, command, dataset, tmp_path):
+    assert "is not a run" in refusal(*command, dataset)
+    with open_run(tmp_path):
+        assert "is being trained in" in refusal(*command, tmp_path)
+
+
+def test_a_run_can_start_beside_its_jobs_log(tcjax, command, tmp_path):
+    (tmp_path / "job.log").write_text("Submitted.")
+    tcjax(*command, tmp_path, "--max-steps", 1)
+    assert (tmp_path / "job.log").read_text() == "Submitted."
+
+
+def test_a_loss_that_blows_up_keeps_the_last_good_checkpoint(refusal, command, tmp_path):
+    assert "stopped being finite" in refusal(*command, tmp_path, "--train.learning_rate", 1e30)
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(load_variables(tmp_path)))
+
+
+def test_a_damaged_run_is_named(refusal, finished, dataset, tmp_path):
+    run = shutil.copytree(finished, tmp_path / "run")
+    evaluate = ["evaluate", "--model", run, "--data", dataset, "--out", tmp_path]
+    for path in contents(run / "best"):
+        path.write_bytes(b"")
+    assert "is damaged" in refusal(*evaluate)
+    (run / "model.json").write_text(json.dumps({"format_version": 1}))
+    assert "model.json is damaged" in refusal(*evaluate)
+
+
+def test_init_from_brings_weights_and_the_storms_that_they_saw(
+    tcjax, refusal, command, finished, dataset, tmp_path
+):
+    run = tmp_path / "run"
+    start = ["--init-from", finished, "--train.learning_rate", 1e-12, "--split.test_years", 2010]
+    tcjax(*command, run, *start, "--max-steps", 1)
+    pair = (load_variables(path) for path in (run, finished))
+    jax.tree.map(lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=1e-9), *pair)
+    assert ModelRecord.read(run).normalisation == ModelRecord.read(finished).normalisation
+    message = refusal("evaluate", "--model", run, "--data", dataset, "--out", tmp_path)
+    assert "no test samples that run has not seen" in message
+    leaky = ["--init-from", finished, "--split.validation_years", 2011]
+    assert "3 of this run's validation storms" in refusal(*command, tmp_path / "leaky", *leaky)
+
+
+def test_afr_learns_and_is_scored_beside_the_baselines(tcjax, finished, dataset, tmp_path):
+    config = tmp_path / "mine.py"
+    config.write_text(
+        "from tcjax.models import AFR\nfrom tcjax.training import Config\n"
+        f"config = Config(model=AFR(**{TINY_AFR.model_dump()}))"
+    )
+    run, out = tmp_path / "afr", tmp_path / "scores"
+    schedule = ["--train.epochs=40", "--train.validate-every=20", "--train.learning_rate=1e-2"]
+    tcjax("train", "--config", config, "--data", dataset, "--workdir", run, *schedule)
+    first, last = Run(run).metrics()[0], Run(run).metrics()[-1]
+    assert all(
+        last[term] < first[term] for term in ("location", "wind_field", "geopotential_field")
+    )
+
+    printed = tcjax("evaluate", "--model", run, finished, "--data", dataset, "--out", out)
+    scores = pd.read_csv(out / "scores.csv")
+    at_24 = scores[scores["lead_h"] == 24]
+    assert at_24["model"].tolist() == ["afr", "whole", "extrapolation"]
+    assert (scores["n"] == 12).all()
+    assert all(f"{km:.2f}" in printed.out for km in at_24["track_km"])
+    assert (out / "map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_folds_of_one_config_are_scored_as_one_model(tcjax, command, dataset, tmp_path):
+    runs = [tmp_path / "a", tmp_path / "b"]
+    for fold, run in enumerate(runs):
+        tcjax(*command, run, "--split.folds", 2, "--split.fold", fold, "--max-steps", 1)
+    tcjax("evaluate", "--model", *runs, "--data", dataset, "--out", tmp_path)
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert set(scores["model"]) == {"cliper", "extrapolation"}
+    assert (scores["n"] == 60).all()
