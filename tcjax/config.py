@@ -38,8 +38,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def __init__(self, /, **values: Any) -> None:
-        for name in values.keys() - type(self).model_fields.keys():
-            raise _unknown_setting(name, list(type(self).model_fields), type(self).__name__)
+        known = list(type(self).model_fields)
+        if unknown := [name for name in values if name not in known]:
+            raise _unknown_setting(unknown[0], known, type(self).__name__)
         super().__init__(**values)
 
     def flatten(self) -> dict[str, Any]:
@@ -163,7 +164,7 @@ class Needs(Settings):
 class Split(Settings):
     """Which storms train, validate and test. The default is the AFR-SimVP paper's."""
 
-    years: tuple[int, int] = (1979, 2022)
+    years: tuple[int, ...] = (1979, 2022)
     """Storms that were not alive at some time in these years are left out."""
     validation_years: tuple[int, ...] = (2022,)
     test_years: tuple[int, ...] = (2015, 2016, 2017)
@@ -174,6 +175,8 @@ class Split(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if len(self.years) != 2 or self.years[0] > self.years[1]:
+            raise ValueError("years must be a first and a last year")
         if set(self.validation_years) & set(self.test_years):
             raise ValueError("validation_years and test_years must not overlap")
         if self.folds == 1 or self.fold >= max(self.folds, 1):

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tcjax.config import Needs
 from tcjax.verification.scores import mean_scores
-from tests.samples import as_cma, storm
+from tests.samples import as_cma, samples_of, storm
 
 DEGREE_KM = 111.19493
 
@@ -64,3 +65,11 @@ def test_wind_is_compared_only_where_every_model_has_it():
         init_time=0, lead_h=24, error_km=0, lat_error_deg=0, lon_error_deg=0, pressure_error_hpa=0
     )
     np.testing.assert_array_equal(mean_scores(errors)["wind_mae_ms"], [1, 2, np.nan])
+
+
+def test_datasets_that_disagree_on_a_storm_are_refused(refusal, tmp_path):
+    for name, lat in ("a", 15), ("b", 16):
+        samples_of(storm(1, "2015-07-01", lat=lat), None, Needs(), tmp_path / name)
+    data = ["--data", tmp_path / "a", tmp_path / "b"]
+    message = refusal("evaluate", "--model", "extrapolation", *data, "--out", tmp_path)
+    assert "disagree on CMA-2015-01" in message

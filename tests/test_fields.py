@@ -139,3 +139,11 @@ def test_a_patch_says_from_which_ring_it_is_incomplete():
     assert patch_at(field, 20.0, 140.0)[1] == [Status.WHOLE] * 3 + [Status.GAPS]
     assert patch_at(field, 20.0, 140.1)[1] == [Status.WHOLE] * 2 + [Status.GAPS] * 2
     assert patch_at(field * np.nan, 20.0, 140.0)[1] == [Status.NO_FRAME] * 4
+
+
+def test_linked_folders_are_searched(tmp_path):
+    for name in "disk", "era5":
+        (tmp_path / name).mkdir()
+    era5(TIMES).to_netcdf(tmp_path / "disk" / "a.nc")
+    (tmp_path / "era5" / "2016").symlink_to(tmp_path / "disk")
+    assert open_fields(tmp_path / "era5").sizes["time"] == 4

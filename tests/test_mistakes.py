@@ -22,6 +22,9 @@ def folder(tmp_path_factory):
     header = "from tcjax.models import AFR\nfrom tcjax.training import Config\n"
     (folder / "typo.py").write_text(header + "config = Config(model=AFR(hid_ss=8))")
     (folder / "odd.py").write_text(header + "config = Config(model=AFR(n_s=3))")
+    (folder / "unnamed.py").write_text(
+        header + "class Mine(AFR): ...\nconfig = Config(model=Mine())"
+    )
     (folder / "empty.py").write_text(header)
     (folder / "demo.py").write_text(header + "config = Config(model=AFR(), demo={'epochs': 1})")
     return folder
@@ -42,7 +45,11 @@ def folder(tmp_path_factory):
         ("train --config afr --train.epoch 3", ["Did you mean 'train.epochs'"]),
         ("train --config afr --train.epochs many", ["train.epochs is 'many'", "integer"]),
         ("train --config afr --train.epochs", ["needs a value"]),
-        ("train --config afr --train 3", ["train is '3'"]),
+        ("train --config afr --train 3", ["is a group", "--train.epochs"]),
+        ("train --config afr --split.years 2000", ["first and a last year"]),
+        ("train --config afr --split.years 2022 1979", ["first and a last year"]),
+        ("train --config unnamed.py", ["Mine is not registered", "@register"]),
+        ("evaluate --model extrapolation --data gone --out tracks.txt", ["is a file"]),
         ("train --config afr --model.leads_h 6 25", ["model.leads_h is '25'", "multiple of 6"]),
         ("train --config afr --model.wind.radius_deg 7", ["model.wind", "multiple of step_deg"]),
         ("train --config afr_2016 --split.fold 5", ["split", "fold from 0"]),

@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from tcjax.config import Needs
 from tcjax.data.dataset import Dataset
 from tcjax.data.samples import find_samples
 from tcjax.data.splits import split_samples
@@ -40,3 +41,5 @@ def test_the_samples_with_real_era5(tcjax, reference, tmp_path):
     folds = [split_samples(samples, config.split.override({"fold": k}))["test"] for k in range(5)]
     assert [len(fold.storm_ids) for fold in folds] == [4, 4, 4, 4, 3]
     assert sum(map(len, folds)) == 351
+    track_only = split_samples(find_samples(Dataset(data), Needs()), config.split)
+    assert track_only["test"].storm_ids == folds[0].storm_ids

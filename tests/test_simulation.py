@@ -22,7 +22,9 @@ def basin():
 
 def test_the_seed_fixes_the_storms(basin):
     xr.testing.assert_identical(simulate_basin(Simulation())[0], basin[0])
-    assert not simulate_basin(Simulation(seed=1))[0].equals(basin[0])
+    other, _ = simulate_basin(Simulation(seed=1))
+    assert not other["lat"][:50].equals(basin[0]["lat"][:50])
+    assert set(other["storm_id"].to_numpy()).isdisjoint(basin[0]["storm_id"].to_numpy())
 
 
 def test_storms_move_like_real_ones(basin, tmp_path):

@@ -51,6 +51,7 @@ def write(tmp_path):
         FILE.replace("\n", "\r"),
         "\n" + FILE.replace("\n", "  \n\n"),
         FILE.replace(" ", "\t"),
+        FILE.replace("\n66666", "66666"),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(tcjax, write, text):
@@ -62,6 +63,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tcjax, write, text):
     [
         ("1999022800 1  95 1300 1006 10", "a repeated time"),
         ("1999023006 1  95 1300 1006 10", "an impossible date"),
+        ("1999022806 1  95 13O0 1006 -1", "values that cannot be read"),
         ("1999022806 1 950 1300 1006 10", "an impossible position"),
         ("1999022806 1  95 1300 1006 999", "wind_ms outside 0 to 125"),
     ],

@@ -98,9 +98,41 @@ def test_a_run_can_start_beside_its_jobs_log(tcjax, command, tmp_path):
     assert (tmp_path / "job.log").read_text() == "Submitted."
 
 
-def test_a_loss_that_blows_up_keeps_the_last_good_checkpoint(refusal, command, tmp_path):
+def test_a_loss_that_blows_up_is_neither_saved_nor_scored(refusal, command, dataset, tmp_path):
     assert "stopped being finite" in refusal(*command, tmp_path, "--train.learning_rate", 1e30)
-    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(load_variables(tmp_path)))
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(latest(tmp_path)))
+    message = refusal("evaluate", "--model", tmp_path, "--data", dataset, "--out", tmp_path)
+    assert "no trained weights" in message
+
+
+def test_a_run_begun_anew_forgets_the_old_metrics(tcjax, command, finished, tmp_path):
+    run = shutil.copytree(finished, tmp_path / "run", ignore=lambda *_: ["best", "latest"])
+    tcjax(*command, run, "--train.learning_rate", 1e-9)
+    assert [row["step"] for row in Run(run).metrics()] == [3, 6, 9]
+    assert saved_steps(run / "best")
+
+
+def test_runs_of_one_name_stay_apart_and_each_lead_has_the_baseline(
+    tcjax, command, finished, dataset, tmp_path
+):
+    old, new = (tmp_path / age / "runs" / "same" for age in ("old", "new"))
+    shutil.copytree(finished, old)
+    tcjax(*command, new, "--model.leads_h", 24, 96, "--max-steps", 1)
+    models = ["--model", old, new, "extrapolation"]
+    printed = tcjax("evaluate", *models, "--data", dataset, "--out", tmp_path)
+    assert "unfinished, at step 1 of 9" in printed.err
+    leads = pd.read_csv(tmp_path / "forecasts.csv").groupby("model")["lead_h"].agg(set).to_dict()
+    assert leads == {
+        "old/runs/same": {0, 6, 24},
+        "new/runs/same": {0, 24, 96},
+        "extrapolation": {0, 6, 24, 96},
+    }
+
+
+def test_a_demo_does_not_write_into_a_real_run(refusal, finished):
+    before = contents(finished)
+    assert "--data" in refusal(*CLIPER.split(), "--workdir", finished)
+    assert contents(finished) == before
 
 
 def test_a_damaged_run_is_named(refusal, finished, dataset, tmp_path):
@@ -123,7 +155,7 @@ def test_init_from_brings_weights_and_the_storms_that_they_saw(
     jax.tree.map(lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=1e-9), *pair)
     assert ModelRecord.read(run).normalisation == ModelRecord.read(finished).normalisation
     message = refusal("evaluate", "--model", run, "--data", dataset, "--out", tmp_path)
-    assert "no test samples that run has not seen" in message
+    assert "run saw all of these storms" in message
     leaky = ["--init-from", finished, "--split.validation_years", 2011]
     assert "3 of this run's validation storms" in refusal(*command, tmp_path / "leaky", *leaky)
 

@@ -8,6 +8,7 @@ from rich.console import Console
 
 from tcjax.cli.allocator import keep_freed_memory
 from tcjax.data.dataset import Dataset
+from tcjax.errors import TcjaxError
 from tcjax.verification.evaluation import Evaluation, evaluate
 from tcjax.verification.report import FILES, score_tables, write_report
 
@@ -15,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 def run(args: Namespace) -> None:
+    if args.out.is_file():
+        raise TcjaxError(f"{args.out} is a file. Give --out a folder.")
     keep_freed_memory()
     report(evaluate(args.model, [Dataset(path) for path in args.data], args.split), args.out)
 

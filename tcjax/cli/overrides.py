@@ -12,6 +12,8 @@ def apply_overrides(config: Config, overrides: Mapping[str, list[str]]) -> Confi
     current = config.flatten()
     changes: dict[str, Any] = {}
     for name, words in overrides.items():
+        if inner := [key for key in current if key.startswith(f"{name}.")]:
+            raise TcjaxError(f"--{name} is a group. Set one of its values, such as --{inner[0]}.")
         if isinstance(current.get(name), tuple):
             changes[name] = [
                 part for word in words for part in word.strip("()[]").split(",") if part

@@ -16,9 +16,10 @@ from tcjax.data.dataset import Dataset
 from tcjax.data.prepare import prepare
 from tcjax.data.simulation import simulate_basin
 from tcjax.errors import TcjaxError
+from tcjax.forecasting.stored import ModelRecord
 from tcjax.training import Config, load_config
 from tcjax.training.loop import train
-from tcjax.training.run import DEMO_DATASET, SCORES, open_run
+from tcjax.training.run import DEMO_DATASET, SCORES, Run, open_run
 from tcjax.verification.evaluation import evaluate
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def run(args: Namespace) -> None:
     workdir = args.workdir or Path("runs", f"{name}{'-demo' * demo}{fold}")
     given = None if demo else Dataset(args.data)
     with open_run(workdir) as folder:
-        dataset = given or _simulated_dataset(config, workdir / DEMO_DATASET)
+        dataset = given or _simulated_dataset(config, folder)
         finished = train(
             config,
             dataset,
@@ -76,8 +77,11 @@ These scores are on simulated storms. To run the full recipe on real ones:
   tcjax evaluate --model runs/{name} --data datasets/{name} --out scores/{name}"""
 
 
-def _simulated_dataset(config: Config, path: Path) -> Dataset:
+def _simulated_dataset(config: Config, run: Run) -> Dataset:
+    path = run.path / DEMO_DATASET
     if not path.exists():
+        if run.started and not ModelRecord.read(run.path).simulated_only:
+            raise TcjaxError(f"{run.path} is a run on real storms. Give its --data to resume it.")
         log.info(f"Preparing the {config.simulation} in {path}.")
         return prepare(*simulate_basin(config.simulation), path, config.model.needs, config.split)
     dataset = Dataset(path)

@@ -24,8 +24,10 @@ class DatasetRecord(Record):
 
     origin: str
     channels: dict[str, Extent]
+    needs: Needs
+    """Of the config that it was prepared with. Folds are made of the storms that meet them."""
     split: Split
-    """That of the config it was prepared with, for scoring a model that has none of its own."""
+    """That config's too, for scoring a model that has none of its own."""
     fingerprint: str
     """A hash of the fixes and the frames."""
 

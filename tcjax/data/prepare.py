@@ -60,6 +60,7 @@ def prepare(
         DatasetRecord(
             origin=" and ".join(dict.fromkeys(s.attrs.get("origin", "own data") for s in sources)),
             channels={channel.key: s.extent for s in selections for channel in s.channels},
+            needs=needs,
             split=split,
             fingerprint=fingerprint.hexdigest(),
         ).write(draft)

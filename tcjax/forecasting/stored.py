@@ -1,5 +1,6 @@
 """A stored model: `model.json`, beside Orbax checkpoints. A run's folder is one."""
 
+import logging
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,8 @@ from tcjax.data.samples import Samples
 from tcjax.errors import TcjaxError
 from tcjax.geo import wrap_degrees
 from tcjax.storage import Record
+
+log = logging.getLogger(__name__)
 
 BEST, LATEST = "best", "latest"
 """The folders of the checkpoints."""
@@ -45,6 +48,7 @@ class ModelRecord(Record):
     settings: dict[str, Any]
     needs: Needs
     normalisation: Normalisation = Normalisation()
+    total_steps: int = 0
     split: Split | None = None
     train_storms: list[str] = []
     validation_storms: list[str] = []
@@ -64,12 +68,20 @@ def load_checkpoint(folder: Path, wanted: dict[str, Any]) -> dict[str, Any]:
     try:
         return ocp.load_checkpointables(path.resolve(), wanted)
     except Exception as error:  # Orbax and TensorStore raise many kinds, the base class too.
-        raise TcjaxError(f"the checkpoint {path} is damaged. Restore it, or remove it.") from error
+        raise TcjaxError(
+            f"the checkpoint {path} is damaged. Restore a copy, or train anew."
+        ) from error
 
 
 def load_variables(model: Path) -> dict[str, Any]:
     """The weights that validated best or, before the first validation, the latest."""
-    for folder in model / BEST, model / LATEST:
-        if saved_steps(folder):
-            return load_checkpoint(folder, {"variables": None})["variables"]
-    raise TcjaxError(f"{model} has no weights yet. Run its training command again.")
+    reached = max(saved_steps(model / LATEST), default=None)
+    folder = model / (BEST if saved_steps(model / BEST) else LATEST)
+    if not any(saved_steps(folder)):
+        raise TcjaxError(f"{model} has no trained weights yet. Run its training command again.")
+    if reached is not None and reached < (total := ModelRecord.read(model).total_steps):
+        log.info(
+            f"{model} is unfinished, at step {reached:,} of {total:,}. "
+            f"Using its weights of step {saved_steps(folder)[-1]:,}."
+        )
+    return load_checkpoint(folder, {"variables": None})["variables"]

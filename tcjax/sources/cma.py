@@ -25,6 +25,7 @@ _HEADER = re.compile(
     re.ASCII,
 )
 _FIRST_ROW = re.compile(r"66666\s.{,200}\n\s*\d{10}\s")
+_ROW_START = re.compile(r"\d{10}(\s.{,50})?$", re.ASCII)
 _ROW = re.compile(r"(\d{10})\s+\d\s+(-?\d+)\s+(-?\d+)\s+(\d+)\s+(\d+)(?:\s+\d+)?", re.ASCII)
 _SUB_CENTRE = re.compile(r"\(-\)(\d+)$")
 _NUMBERS = ["lat", "lon", "pressure_hpa", "wind_ms"]
@@ -62,12 +63,13 @@ def parse_cma(text: str, path: Path) -> pd.DataFrame:
     return fixes.assign(agency="CMA", wind_period_min=2)
 
 
-def _rows(text: str, path: Path) -> Iterator[tuple[int | str, ...]]:
+def _rows(text: str, path: Path) -> Iterator[tuple[float | str, ...]]:
     header, storm = None, None
-    for number, line in enumerate(map(str.strip, text.rstrip("\x1a").split("\n")), start=1):
-        if header and (row := _ROW.fullmatch(line)):
-            storm = storm or _identify(header, first_time=row[1])
-            yield number, *storm, *row.groups()
+    for number, line in _lines(text):
+        if header and _ROW_START.match(line):
+            storm = storm or _identify(header, first_time=line[:10])
+            row = _ROW.fullmatch(line)
+            yield number, *storm, *(row.groups() if row else (line[:10], *[np.nan] * len(_NUMBERS)))
         elif match := _HEADER.fullmatch(line):
             header, storm = match, None
         elif line:
@@ -76,6 +78,15 @@ def _rows(text: str, path: Path) -> Iterator[tuple[int | str, ...]]:
                 f"{path}, line {number}: {line[:60]!r} is neither a CMA header nor a fix. "
                 "Correct or remove the line."
             )
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """A year's file has no final newline, so in joined files a header can follow a row directly."""
+    for number, line in enumerate(text.split("\n"), start=1):
+        row, mark, header = line.strip(" \t\x1a").rpartition("66666")
+        if mark:
+            yield number, row.rstrip()
+        yield number, mark + header
 
 
 def _identify(header: re.Match[str], first_time: str) -> tuple[str, str, int]:

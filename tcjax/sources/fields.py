@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tcjax.errors import TcjaxError
 from tcjax.sources.files import Paths, find_files
 from tcjax.sources.lazy import LazyField, as_fields
-from tcjax.sources.netcdf import Piece, is_netcdf, open_netcdf
+from tcjax.sources.netcdf import WANTED, Piece, is_netcdf, open_netcdf
 from tcjax.sources.variables import VARIABLES
 
 log = logging.getLogger(__name__)
@@ -32,10 +32,7 @@ def open_fields(paths: Paths) -> xr.Dataset:
         else:
             log.warning("Skipped %s, which is not netCDF.", path)
     if not pieces:
-        raise TcjaxError(
-            "found no fields. Give netCDF files that hold z, u, v or q with a pressure-level "
-            "coordinate, or u10, v10 or sst."
-        )
+        raise TcjaxError(f"found no fields. Give netCDF files that hold {WANTED}.")
     return as_fields({name: _join(parts) for name, parts in pieces.items()}, origin="netCDF fields")
 
 

@@ -14,10 +14,10 @@ def find_files(paths: Paths) -> dict[Path, bool]:
     files: dict[Path, bool] = {}
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if path.is_dir():
-            for file in sorted(path.rglob("*")):
-                hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-                if file.is_file() and not hidden:
-                    files.setdefault(file, False)
+            for folder, subfolders, names in os.walk(path, followlinks=True):
+                subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+                for name in sorted(name for name in names if not name.startswith(".")):
+                    files.setdefault(Path(folder, name), False)
         elif path.exists():
             files[path] = True
         else:

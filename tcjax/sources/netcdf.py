@@ -1,5 +1,6 @@
 """One netCDF file's variables, under the canonical names, axes and units."""
 
+import logging
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -13,6 +14,9 @@ from tcjax.errors import TcjaxError
 from tcjax.geo import GRAVITY_MS2, standard_height_m
 from tcjax.sources.variables import AXES, VARIABLES
 
+log = logging.getLogger(__name__)
+
+WANTED = "z, u, v or q with a pressure-level coordinate, or u10, v10 or sst"
 _HEIGHT_TOLERANCE_M = 1800
 """How far the middle of a frame's heights may lie from the standard atmosphere's, up to 200 hPa."""
 
@@ -92,6 +96,8 @@ def open_netcdf(path: Path) -> list[Piece]:
         for stored in file.data_vars.values():
             if str(stored.name).lower() in names and (piece := _piece(path, variable, stored)):
                 pieces.append(piece)
+    if not pieces:
+        log.warning(f"Skipped {path}: none of {', '.join(map(str, file))} is one of {WANTED}.")
     return pieces
 
 

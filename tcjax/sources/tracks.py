@@ -58,6 +58,7 @@ def as_tracks(fixes: pd.DataFrame, origin: str) -> xr.Dataset:
 
 def _drop_faults(fixes: pd.DataFrame, path: Path) -> pd.DataFrame:
     faults = {
+        "values that cannot be read": fixes["lat"].isna(),
         "an impossible date": ~fixes["time"].dt.year.between(1800, 2200),
         "an impossible position": (fixes["lat"].abs() > 90) | (fixes["lon"].abs() > 360),
         **{

@@ -4,9 +4,9 @@ import runpy
 import sys
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, SerializeAsAny, ValidationError
+from pydantic import Field, SerializeAsAny, ValidationError, model_validator
 
 from tcjax.config import Settings, Simulation, Split, Training, describe_invalid
 from tcjax.errors import TcjaxError
@@ -24,6 +24,16 @@ class Config(Settings):
     simulation: Simulation = Simulation()
     demo: dict[str, Any] = Field({}, exclude=True)
     """Changes, by dotted name, that make the recipe small enough to try on the simulated basin."""
+
+    @model_validator(mode="after")
+    def _check_registered(self) -> Self:
+        # A subclass would otherwise be stored, and later loaded, as its parent.
+        if "name" not in vars(type(self.model)):
+            kind = type(self.model).__name__
+            raise TcjaxError(
+                f'{kind} is not registered. Put `@register("a_name")` above its class.'
+            )
+        return self
 
 
 def load_config(source: str | Path) -> Config:

@@ -61,6 +61,7 @@ class Run:
         return bool(saved_steps(self.path / LATEST) or saved_steps(self.path / BEST))
 
     def begin(self, record: RunRecord, model: ModelRecord, state: TrainState) -> None:
+        (self.path / _METRICS).unlink(missing_ok=True)
         record.write(self.path)
         model.write(self.path)
         self.save_latest(state)

@@ -52,7 +52,7 @@ def start_or_resume(
         return ModelRecord.read(run.path), run.restore(jax.eval_shape(trainer.init))
 
     parent = load(init_from) if init_from else None
-    record, state = _describe(name, config, data), jax.device_get(jax.jit(trainer.init)())
+    record, state = _describe(name, config, trainer, data), jax.device_get(jax.jit(trainer.init)())
     if parent:
         record, variables = _inherit(record, state.variables, parent)
         state = state._replace(variables=variables)
@@ -60,7 +60,7 @@ def start_or_resume(
     return record, state
 
 
-def _describe(name: str, config: Config, data: TrainingData) -> ModelRecord:
+def _describe(name: str, config: Config, trainer: Trainer, data: TrainingData) -> ModelRecord:
     recipe = config.override({"split.fold": 0}).model_dump_json()
     return ModelRecord(
         name=name,
@@ -69,6 +69,7 @@ def _describe(name: str, config: Config, data: TrainingData) -> ModelRecord:
         settings=config.model.model_dump(mode="json"),
         needs=config.model.needs,
         normalisation=Normalisation.fit(data.train),
+        total_steps=trainer.total_steps,
         split=config.split,
         train_storms=data.train.storm_ids,
         validation_storms=data.validation.storm_ids,

@@ -76,7 +76,7 @@ def _draw_storm(axes: Axes, fixes: pd.DataFrame, errors: pd.DataFrame) -> None:
             zorder=2 if baseline else 3,
             label=f"{model}: {rows['error_km'].mean():.0f} km",
         )
-    for text in axes.legend(fontsize=8, framealpha=0.85).get_texts():
+    for text in axes.legend(loc="best", fontsize=8, framealpha=0.85).get_texts():
         text.set_parse_math(False)
     axes.set_title(f"{start['name']} ({start['storm_id']})".strip(), fontsize=10, parse_math=False)
     _draw_earth(axes)

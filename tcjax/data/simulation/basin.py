@@ -51,7 +51,7 @@ def simulate_basin(settings: Simulation) -> tuple[xr.Dataset, xr.Dataset]:
         levels = {} if name in SURFACE_VARIABLES else {"level": LEVELS_HPA}
         axes = {"time": _TIMES.ravel(), **levels, "lat": LAT, "lon": LON}
         fields[name] = LazyField(axes, partial(read, name), variable.units)
-    fixes = _best_track(*jax.device_get((births, storms)))
+    fixes = _best_track(settings, *jax.device_get((births, storms)))
     return as_tracks(fixes, str(settings)), as_fields(fields, str(settings))
 
 
@@ -89,15 +89,16 @@ def _frames(
     return analyse(variable, levels, Weather(*(leaf[season, step] for leaf in weather)), now)
 
 
-def _best_track(births: NDArray, storms: Storm) -> pd.DataFrame:
+def _best_track(settings: Simulation, births: NDArray, storms: Storm) -> pd.DataFrame:
     """The living storms' fixes, rounded as an agency rounds them."""
     season, number, age = alive = np.nonzero(storms.alive)
     lat, lon = np.asarray(storms.position_deg, float)[alive].round(1).T
     wind_ms = np.asarray(storms.wind_ms, float)[alive]
+    basin = f"SIM{settings.seed}x{settings.storms_per_season}"  # Other settings, other storms.
     return pd.DataFrame(
         {
             "storm_id": [
-                f"SIM-{SEASONS[s]}-{n + 1:02}" for s, n in zip(season, number, strict=True)
+                f"{basin}-{SEASONS[s]}-{n + 1:02}" for s, n in zip(season, number, strict=True)
             ],
             "name": "simulated",
             "time": _TIMES[season, births[season, number] + age],

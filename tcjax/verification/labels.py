@@ -1,0 +1,39 @@
+"""What each model is called in scores and plots."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from tcjax.forecasting.stored import ModelRecord
+
+
+def label_models(records: Mapping[Path, ModelRecord]) -> dict[Path, str]:
+    """Each run's folder name, or as much of its path as tells it from the others.
+
+    The folds of one cross-validation share a label, which pools their forecasts.
+    """
+    names = Counter(path.name for path in records)
+    labels = {}
+    for path in records:
+        namesakes = [other.parent for other in records if other.name == path.name]
+        root = os.path.commonpath(namesakes) if names[path.name] > 1 else path.parent
+        labels[path] = path.relative_to(root).as_posix()
+
+    for paths in _cross_validations(records):
+        others = {label for path, label in labels.items() if path not in paths}
+        record = records[paths[0]]
+        label = labels[paths[0]] if record.name in others else record.name
+        if record.split and len(paths) < record.split.folds:
+            label += f" ({len(paths)} of {record.split.folds} folds)"
+        labels |= dict.fromkeys(paths, label)
+    return labels
+
+
+def _cross_validations(records: Mapping[Path, ModelRecord]) -> list[list[Path]]:
+    """The sets of runs that are different folds of one recipe."""
+    recipes: dict[str, dict[Path, int]] = {}
+    for path, record in records.items():
+        if record.split and record.split.folds:
+            recipes.setdefault(record.recipe, {})[path] = record.split.fold
+    return [list(folds) for folds in recipes.values() if len(set(folds.values())) == len(folds) > 1]
