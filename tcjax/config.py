@@ -25,6 +25,7 @@ Leads = Annotated[
     tuple[Lead, ...], Field(min_length=1), AfterValidator(lambda leads: tuple(sorted(set(leads))))
 ]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 LevelVariable = Literal["z", "u", "v", "q"]

@@ -9,9 +9,10 @@ from einops import rearrange
 from jaxtyping import Array, Float
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from tcjax.config import FieldGroup, Leads, Needs, Rate
+from tcjax.config import FieldGroup, Leads, Needs, Rate, Share
 from tcjax.layers import MLP, CoordinateAttention, SimVP
 from tcjax.layers.attention import Gate
+from tcjax.layers.dropout import Dropout
 from tcjax.layers.simvp import Video
 from tcjax.models.architecture import Architecture, Losses
 from tcjax.models.extrapolation import extrapolate
@@ -45,7 +46,8 @@ class AFR(Architecture):
     drop_path: Rate = 0.0
     head_width: PositiveInt = 128
     dropout: Rate = 0.0
-    from_extrapolation: bool = False
+    feature_dropout: Rate = 0.0
+    persistence: Share = 0.0
 
     alpha: NonNegativeFloat = 1.2
     beta: NonNegativeFloat = 1.2
@@ -116,7 +118,8 @@ class TrackHead(nn.Module):
         self, inputs: Inputs, future: dict[str, Video], train: bool
     ) -> tuple[dict[int, Array], Float[Array, "batch hidden"]]:
         s = self.settings
-        parts = {"features": jnp.column_stack([inputs.features, ~inputs.features_known])}
+        features = Dropout(s.feature_dropout)(inputs.features, train)
+        parts = {"features": jnp.column_stack([features, ~inputs.features_known])}
         for name, video in future.items():
             x = rearrange(video, "b t y x c -> b y x (t c)")
             if s.coordinate_attention:
@@ -129,9 +132,11 @@ class TrackHead(nn.Module):
             (len(s.leads_h), 2), kernel_init=nn.initializers.zeros, name="out"
         )
         deg_per_step = readout(hidden)
-        offset_deg = {lead: deg_per_step[:, i] * lead / STEP_H for i, lead in enumerate(s.leads_h)}
-        if s.from_extrapolation:
-            offset_deg = {h: x + extrapolate(inputs.history, h) for h, x in offset_deg.items()}
+        offset_deg = {
+            lead: s.persistence * extrapolate(inputs.history, lead)
+            + deg_per_step[:, i] * lead / STEP_H
+            for i, lead in enumerate(s.leads_h)
+        }
         return offset_deg, hidden
 
 
