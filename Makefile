@@ -4,10 +4,16 @@ BIN := .venv/bin
 CUDA := $(shell nvidia-smi -L >/dev/null 2>&1 && echo ,cuda12)
 # For the accuracy targets on real data.
 CMA ?= $(TCJAX_REFERENCE_DATA)/tracks/cma
+JTWC ?= $(TCJAX_REFERENCE_DATA)/tracks/jtwc
 ERA5 ?= $(TCJAX_REFERENCE_DATA)/fields/era5-2016
+CONFIG ?= afr_2016
+ZOO := afr htafr afrgru resnet_lstm cliper
+BASIN := --config resnet_lstm --simulation.storms_per_season 2 --split.years 2011 2022 \
+	--split.validation_years 2022 --split.test_years 2015 2016 2017
 FOLDS := 0 1 2 3 4
 
-.PHONY: demo install test lint benchmark accuracy-simulated accuracy-cliper accuracy-2016
+.PHONY: demo install test lint benchmark full-size-resnet
+.PHONY: accuracy-simulated accuracy-zoo accuracy-cliper accuracy-jtwc accuracy-2016
 
 demo: .venv/has-test
 	$(BIN)/python train.py --config configs/afr.py
@@ -26,20 +32,37 @@ lint: .venv/has-lint
 benchmark: .venv/has-benchmark
 	$(BIN)/python -m benchmarks.simvp_step
 
-accuracy-simulated: demo
-	$(BIN)/tcjax train --config cliper --data runs/afr-demo/dataset --workdir runs/cliper-simulated
-	$(BIN)/python -m benchmarks.field_skill runs/afr-demo runs/cliper-simulated
+demo-%: .venv/has-test
+	$(BIN)/python train.py --config configs/$*.py
+
+accuracy-simulated: demo demo-cliper
+	$(BIN)/python -m benchmarks.field_skill runs/afr-demo runs/cliper-demo
+
+accuracy-zoo: $(ZOO:%=demo-%)
+	$(BIN)/tcjax evaluate --model $(ZOO:%=runs/%-demo) --data $(ZOO:%=runs/%-demo/dataset) --out scores/zoo
+
+full-size-resnet: .venv/has-test
+	test -d datasets/basin || $(BIN)/tcjax prepare $(BASIN) --tracks simulated --out datasets/basin
+	$(BIN)/tcjax train $(BASIN) --data datasets/basin --train.batch_size 4 --max-steps 3
 
 accuracy-cliper: datasets/cliper
 	$(BIN)/tcjax train --config cliper --data $<
 	$(BIN)/tcjax evaluate --model runs/cliper --data $< --out scores/cliper
 
+accuracy-jtwc: datasets/jtwc
+	$(BIN)/tcjax train --config resnet_lstm_tracks --data $<
+	$(BIN)/tcjax evaluate --model runs/resnet_lstm_tracks --data $< --out scores/jtwc \
+		--map-storms Saola Damrey Longwang --map-lead 6
+
 accuracy-2016: datasets/afr_2016
-	for k in $(FOLDS); do $(BIN)/tcjax train --config afr_2016 --data $< --split.fold $$k || exit; done
-	$(BIN)/tcjax evaluate --model $(FOLDS:%=runs/afr_2016-fold%) --data $< --out scores/afr_2016
+	for k in $(FOLDS); do $(BIN)/tcjax train --config $(CONFIG) --data $< --split.fold $$k || exit; done
+	$(BIN)/tcjax evaluate --model $(FOLDS:%=runs/$(CONFIG)-fold%) --data $< --out scores/$(CONFIG)
 
 datasets/cliper: | .venv/has-test
 	$(BIN)/tcjax prepare --config cliper --tracks "$(CMA)" --out $@
+
+datasets/jtwc: | .venv/has-test
+	$(BIN)/tcjax prepare --config resnet_lstm_tracks --tracks "$(JTWC)"/bwp200[1-5].zip --out $@
 
 datasets/afr_2016: | .venv/has-test
 	$(BIN)/tcjax prepare --config afr_2016 --tracks "$(CMA)/CH2016BST.txt" --fields "$(ERA5)" --out $@

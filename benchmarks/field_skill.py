@@ -42,7 +42,9 @@ def error_at_24h_km(model: Path | str, dataset: Dataset) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("afr", type=Path, help="the run of `train.py --config configs/afr.py`")
-    parser.add_argument("cliper", type=Path, help="a cliper run on the same dataset")
+    parser.add_argument(
+        "cliper", type=Path, help="the run of `train.py --config configs/cliper.py`"
+    )
     args = parser.parse_args()
     keep_freed_memory()
 

@@ -14,6 +14,7 @@ import optax
 import torch
 
 from benchmarks.torch_simvp import TorchSimVP
+from benchmarks.torch_weights import load_flax
 from tcjax.cli.allocator import keep_freed_memory
 from tcjax.layers import SimVP
 
@@ -71,7 +72,7 @@ def build_steps(network: SimVP, shape: tuple[int, ...], compiled: bool) -> dict[
     video = np.random.default_rng(0).standard_normal(shape, np.float32)
     variables = jax.jit(network.init)(jax.random.key(0), video[:1])
     twin = TorchSimVP(network, frames=shape[1], channels=shape[-1])
-    twin.load_flax(variables["params"])
+    load_flax(twin, variables)
     steps = {
         "flax": flax_step(network, variables, video),
         "torch eager": torch_step(copy.deepcopy(twin), video),

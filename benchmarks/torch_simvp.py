@@ -3,13 +3,9 @@
 Submodules carry the Flax network's names, so weights move across by name.
 """
 
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
-import numpy as np
 import torch
-from flax.traverse_util import flatten_dict
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -110,14 +106,3 @@ class TorchSimVP(nn.Module):
         for layer in decoder:
             x = layer(x)
         return readout(last(x + skip)).reshape(video.shape)
-
-    def load_flax(self, params: Mapping[str, Any]) -> None:
-        """Take the weights of the Flax network."""
-        weights = {}
-        for (*module, name), leaf in flatten_dict(dict(params)).items():
-            value = np.array(leaf)
-            if name == "kernel":
-                value = value.reshape((1,) * (4 - value.ndim) + value.shape).transpose(3, 2, 0, 1)
-            name = "weight" if name in ("kernel", "scale") else name
-            weights[".".join([*module, name])] = torch.from_numpy(value)
-        self.load_state_dict(dict(self.named_buffers()) | weights)

@@ -1,23 +1,21 @@
-"""Typed settings, and changes to them by dotted name."""
+"""The settings of data, splits and training."""
 
-import difflib
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
+import math
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     model_validator,
 )
 
-from tcjax.errors import TcjaxError
+from tcjax.settings import Settings
 from tcjax.types import STEP_H
 
 Lead = Annotated[int, Field(gt=0, le=240, multiple_of=STEP_H)]
@@ -33,95 +31,62 @@ SurfaceVariable = Literal["u10", "v10", "sst"]
 SURFACE_VARIABLES = get_args(SurfaceVariable)
 
 
-class Settings(BaseModel):
-    """Immutable, validated values that can be stored as JSON."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    def __init__(self, /, **values: Any) -> None:
-        known = list(type(self).model_fields)
-        if unknown := [name for name in values if name not in known]:
-            raise _unknown_setting(unknown[0], known, type(self).__name__)
-        super().__init__(**values)
-
-    def flatten(self) -> dict[str, Any]:
-        """Every value, by dotted name."""
-        flat: dict[str, Any] = {}
-        for name, value in self:
-            if isinstance(value, Settings):
-                flat |= {f"{name}.{inner}": leaf for inner, leaf in value.flatten().items()}
-            else:
-                flat[name] = value
-        return flat
-
-    def override(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with `changes`, such as `{"train.epochs": 10}`. Text is converted to each type."""
-        known = list(self.flatten())
-        for name in changes:
-            if not any(f"{other}.".startswith(f"{name}.") for other in known):
-                raise _unknown_setting(name, known, "the config")
-        return self._override(changes, prefix="")
-
-    def _override(self, changes: Mapping[str, Any], prefix: str) -> Self:
-        values = {}
-        for name, value in self:
-            value = changes.get(prefix + name, value)
-            nested = isinstance(value, Settings)
-            values[name] = value._override(changes, f"{prefix}{name}.") if nested else value
-        try:
-            return type(self)(**values)
-        except ValidationError as error:
-            raise TcjaxError(describe_invalid(error, prefix)) from None
-
-
-def describe_invalid(error: ValidationError, prefix: str = "") -> str:
-    """The first fault that validation found, in one line."""
-    fault = error.errors()[0]
-    name = prefix + ".".join(part for part in fault["loc"][:1] if isinstance(part, str))
-    reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
-    given = f" is {fault['input']!r}" if fault["loc"] and fault["type"] != "missing" else ""
-    return f"setting {name.rstrip('.') or error.title}{given}: {reason[0].lower()}{reason[1:]}."
-
-
-def _unknown_setting(name: str, known: list[str], owner: str) -> TcjaxError:
-    close = [other for other in known if other.endswith(f".{name}")]
-    close = close or difflib.get_close_matches(name, known, n=1)
-    choices = dict.fromkeys(other.split(".")[0] for other in known)
-    remedy = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(choices)}."
-    return TcjaxError(f"{owner} has no setting {name!r}. {remedy}")
-
-
 class Channel(NamedTuple):
     """One variable, on one pressure level or at the surface."""
 
     variable: str
     level_hpa: int | None = None
 
-    @property
-    def key(self) -> str:
-        """Its name in stored files."""
-        return self.variable if self.level_hpa is None else f"{self.variable}_{self.level_hpa}"
-
     def __str__(self) -> str:
         return self.variable + ("" if self.level_hpa is None else f" at {self.level_hpa} hPa")
 
 
 class Extent(Settings):
-    """The size and spacing of square patches centred on the storm."""
+    """Where frames lie: in a square centred on the storm or, with `area_deg`, on one fixed grid."""
 
     radius_deg: Annotated[int, Field(gt=0, le=60)] = 15
     step_deg: PositiveInt = 1
+    area_deg: tuple[int, ...] = ()
+    """South, north, west and east. East may be beyond 180."""
+    area_step_deg: Annotated[float, Field(ge=0.05)] = 0.5
 
     @model_validator(mode="after")
-    def _check_step(self) -> Self:
+    def _check_extent(self) -> Self:
         if self.radius_deg % self.step_deg:
             raise ValueError("radius_deg must be a multiple of step_deg")
+        area = self.area_deg
+        if area and not (
+            len(area) == 4 and -90 <= area[0] < area[1] <= 90 and 0 < area[3] - area[2] < 360
+        ):
+            raise ValueError("area_deg must be empty, or south, north, west and east")
         return self
 
     @property
-    def offsets_deg(self) -> range:
-        """Where a patch's rows, and its columns, lie from the storm's centre."""
-        return range(-self.radius_deg, self.radius_deg + 1, self.step_deg)
+    def axes_deg(self) -> tuple[NDArray, NDArray]:
+        """Where a frame's rows and columns lie: from the storm's centre, or on the globe."""
+        if not self.area_deg:
+            return (np.arange(-self.radius_deg, self.radius_deg + 1.0, self.step_deg),) * 2
+        south, north, west, east = self.area_deg
+        lat, lon = (
+            np.arange(a, b + 1e-6, self.area_step_deg) for a, b in [(south, north), (west, east)]
+        )
+        return lat.round(4), lon.round(4)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes_deg))
+
+    def key(self, channel: Channel) -> str:
+        """The name of a channel's frames in stored files."""
+        level = "" if channel.level_hpa is None else f"_{channel.level_hpa}"
+        return f"{channel.variable}{level}{'_area' * bool(self.area_deg)}"
+
+    def describe(self) -> str:
+        if self.area_deg:
+            return (
+                f"the area {' '.join(map(str, self.area_deg))} in steps of {self.area_step_deg:g}"
+            )
+        return f"radius {self.radius_deg} in steps of {self.step_deg}"
 
 
 class FieldGroup(Extent):
@@ -146,6 +111,10 @@ class FieldGroup(Extent):
             for variable in self.variables
             for level in ((None,) if variable in SURFACE_VARIABLES else self.levels_hpa)
         ]
+
+    @property
+    def channel_keys(self) -> list[str]:
+        return [self.key(channel) for channel in self.channels]
 
 
 class Needs(Settings):
@@ -203,6 +172,9 @@ class Training(Settings):
     validate_every: PositiveInt = 1
     """Epochs between validations, each of which saves a checkpoint."""
     seed: Seed = 0
+
+    def steps(self, samples: int) -> int:
+        return math.ceil(self.epochs * samples / self.batch_size)
 
 
 class Simulation(Settings):

@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 EARTH_RADIUS_KM = 6371.0
 KM_PER_DEGREE = EARTH_RADIUS_KM * np.pi / 180
 GRAVITY_MS2 = 9.80665
+EARTH_ROTATION = 7.292e-5
+"""In radians a second."""
 
 
 def wrap_degrees(angle: ArrayLike) -> NDArray:

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import ClassVar, Self
 
-from tcjax.config import Settings
 from tcjax.errors import TcjaxError
+from tcjax.settings import Settings
 
 
 class Record(Settings):

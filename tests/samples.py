@@ -1,14 +1,17 @@
 """Made-up storms and fields, and the file layouts that users have them in."""
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tcjax.config import FieldGroup, Split
+from tcjax.config import Extent, FieldGroup, Split
 from tcjax.data.prepare import prepare
 from tcjax.data.samples import find_samples
-from tcjax.models import AFR
+from tcjax.models import AFR, AFRGRU, HTAFR, Cliper, Extrapolation, ResNetLSTM
 from tcjax.sources.tracks import as_tracks
+from tcjax.types import Targets, Track
 
 LEVELS = (1000, 750, 500, 250)
 GEOPOTENTIAL = {1000: 1_000, 750: 25_000, 500: 57_000, 250: 107_000}
@@ -23,6 +26,21 @@ TINY_AFR = AFR(
     mlp_ratio=1,
     head_width=8,
 )
+TINY = {
+    "afr": TINY_AFR,
+    "afrgru": AFRGRU(**dict(TINY_AFR)),
+    "cliper": Cliper(),
+    "extrapolation": Extrapolation(),
+    "htafr": HTAFR(**dict(TINY_AFR) | {"blocks": 4, "leads_h": (6, 12, 18, 24)}),
+    "resnet_lstm": ResNetLSTM(
+        steps=2,
+        groups=("height",),
+        height_levels_hpa=(500,),
+        extent=Extent(area_deg=(0, 40, 120, 160), area_step_deg=2),
+        width=2,
+        hidden=8,
+    ),
+}
 
 
 def storm(number, start, fixes=14, lat=15.0, lon=140.0, north=0.3, east=-0.5, curve=0.0):
@@ -76,7 +94,7 @@ def analytic(variable, time, level, lat, lon):
     return {"u": 20 * wave - 3, "v": lat / 4 - 10 * wave}[variable]
 
 
-def era5(times, lat=None, lon=None, levels=LEVELS):
+def era5(times, lat=None, lon=None, levels=LEVELS, moist=False):
     """`analytic`, as the CDS has delivered ERA5 since late 2024."""
     coords = {
         "valid_time": np.sort(np.array(times, "datetime64[ns]")),
@@ -90,6 +108,11 @@ def era5(times, lat=None, lon=None, levels=LEVELS):
         name: (list(coords), analytic(name, *grid).astype(np.float32), {"units": unit})
         for name, unit in units.items()
     }
+    if moist:
+        land = (grid[2] >= 25) & (grid[3] <= 127)
+        sst = np.where(land, np.nan, 300 + 0 * fields["u"][1])[:, 0]
+        fields["sst"] = (["valid_time", "latitude", "longitude"], sst, {"units": "K"})
+        fields["q"] = (list(coords), 0.01 + fields["u"][1] / 1e4, {"units": "kg kg**-1"})
     expver = ("valid_time", ["0001"] * len(times))
     return xr.Dataset(fields, coords | {"number": 0, "expver": expver})
 
@@ -103,3 +126,40 @@ def canonical(fields):
 def samples_of(fixes, fields, needs, folder):
     fields = None if fields is None else canonical(fields)
     return find_samples(prepare(as_tracks(fixes, "made up"), fields, folder, needs, Split()), needs)
+
+
+def changed(fixes, fields, which_fixes, which_times):
+    fixes = fixes.copy()
+    fixes.loc[which_fixes, ["lat", "lon", "wind_ms", "pressure_hpa"]] += [1.3, -2.1, 9, -20]
+    return fixes, fields.where(~which_times, fields * 1.01 + 4)
+
+
+def targets_along(lat, lon, known=None):
+    """For one sample, from lead 0 on."""
+    lat, lon = jnp.array([lat], float), jnp.array([lon], float)
+    known = jnp.array([known or [True] * lat.size])
+    return Targets(Track(lat, lon, lat * 0 + 30, lat * 0 + 980), Track(*[known] * 4), {}, {})
+
+
+def blank_targets(architecture):
+    targets = targets_along(np.arange(13), np.arange(13))
+    fields = {name: x + 1 for name, x in architecture.example_inputs().fields.items()}
+    return targets._replace(
+        fields=fields, fields_known=dict.fromkeys(fields, np.ones((1, 4), bool))
+    )
+
+
+def randomised(shapes):
+    rng = np.random.default_rng(0)
+
+    def draw(path, leaf):
+        around_one = path[-1].key in ("var", "scale")
+        return (around_one + rng.uniform(-0.3, 0.3, leaf.shape)).astype("f")
+
+    return jax.tree.map_with_path(draw, shapes)
+
+
+def random_variables(architecture):
+    """Unlike initial ones, these have no zeros that would hide a dependence."""
+    init, inputs = architecture.module().init, architecture.example_inputs()
+    return randomised(jax.eval_shape(init, jax.random.key(0), inputs))

@@ -4,6 +4,7 @@ import pytest
 import xarray as xr
 
 from tcjax import TcjaxError, open_fields
+from tcjax.config import Extent
 from tcjax.data.patches import Status, cut_patches
 from tests.samples import analytic, canonical, era5
 
@@ -109,7 +110,7 @@ def test_real_cds_files_equal_their_raw_values(reference, name):
 
 def patch_at(field, lat, lon, radius=3):
     fixes = pd.DataFrame({"time": [TIMES[1]], "lat": [lat], "lon": [lon]})
-    (patches,) = cut_patches(field, fixes, range(-radius, radius + 1))
+    (patches,) = cut_patches(field, fixes, Extent(radius_deg=radius))
     return patches.values[0], patches.status[0, 0].tolist()
 
 

@@ -5,25 +5,10 @@ import pytest
 
 import tcjax
 from tcjax.models import AFR, Cliper, Extrapolation
-from tcjax.models.afr import peak_wind_ms
+from tcjax.models.afr_parts import peak_wind_ms
 from tcjax.models.losses import reconstruction_loss, track_losses
-from tcjax.types import Prediction, Targets, Track
-from tests.samples import TINY_AFR
-
-
-def targets_along(lat, lon, known=None):
-    """For one sample, from lead 0 on."""
-    lat, lon = jnp.array([lat], float), jnp.array([lon], float)
-    known = jnp.array([known or [True] * lat.size])
-    return Targets(Track(lat, lon, lat * 0 + 30, lat * 0 + 980), Track(*[known] * 4), {}, {})
-
-
-def blank_targets(architecture):
-    targets = targets_along(np.arange(13), np.arange(13))
-    fields = {name: x + 1 for name, x in architecture.example_inputs().fields.items()}
-    return targets._replace(
-        fields=fields, fields_known=dict.fromkeys(fields, np.ones((1, 4), bool))
-    )
+from tcjax.types import Prediction
+from tests.samples import TINY_AFR, blank_targets, targets_along
 
 
 def output_shapes(architecture):
@@ -81,7 +66,6 @@ def test_gradients_are_finite_when_a_storm_stands_still(predicted):
 
 
 def test_the_papers_afr_has_the_papers_shapes():
-    assert tcjax.list_models() == ["afr", "cliper", "extrapolation"]
     model, inputs = tcjax.create_model("afr"), tcjax.example_inputs("afr", batch_size=2)
     prediction, _ = jax.eval_shape(model.init_with_output, jax.random.key(0), inputs)
     assert prediction.fields["wind"].shape == (2, 4, 31, 31, 8)

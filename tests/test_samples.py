@@ -67,7 +67,7 @@ def test_inputs_and_targets_hold_the_fields_around_each_fix(dataset, model):
     for name, group in model.needs.fields.items():
         mean, std = inputs.field_scales[name]
         frames = np.concatenate([inputs.fields[name][0], targets.fields[name][0]]) * std + mean
-        offsets = np.array(group.offsets_deg)
+        offsets = np.arange(-group.radius_deg, group.radius_deg + 1, group.step_deg)
         for frame, fix in zip(frames, fixes.itertuples(), strict=True):
             where = fix.lat + offsets[:, None], fix.lon + offsets
             expected = [analytic(v, fix.time.to_numpy(), hpa, *where) for v, hpa in group.channels]

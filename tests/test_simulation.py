@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from tcjax.config import Needs, Simulation, Split
+from tcjax.config import Extent, Needs, Simulation, Split
 from tcjax.data.patches import cut_patches
 from tcjax.data.prepare import prepare
 from tcjax.data.simulation import simulate_basin
@@ -48,7 +48,7 @@ def test_storms_follow_the_flow_in_the_fields(basin):
     for wind, axis in ("u", "lon"), ("v", "lat"):
         steering = np.zeros(len(steps))
         field = basin[1][wind].sel(level=[500, 700])
-        for patches in cut_patches(field, fixes.loc[steps.index], range(-3, 4)):
+        for patches in cut_patches(field, fixes.loc[steps.index], Extent(radius_deg=3)):
             steering[patches.fixes] = patches.values.mean((1, 2, 3))
         assert np.corrcoef(steering, steps[axis])[0, 1] > 0.8
 

@@ -1,5 +1,6 @@
 """A config's settings as they are typed on the command line, and as they are shown."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,9 +16,7 @@ def apply_overrides(config: Config, overrides: Mapping[str, list[str]]) -> Confi
         if inner := [key for key in current if key.startswith(f"{name}.")]:
             raise TcjaxError(f"--{name} is a group. Set one of its values, such as --{inner[0]}.")
         if isinstance(current.get(name), tuple):
-            changes[name] = [
-                part for word in words for part in word.strip("()[]").split(",") if part
-            ]
+            changes[name] = re.findall(r"[^\s,()\[\]]+", " ".join(words))
         elif words or name not in current:
             changes[name] = " ".join(words)
         elif isinstance(current[name], bool):
@@ -29,3 +28,8 @@ def apply_overrides(config: Config, overrides: Mapping[str, list[str]]) -> Confi
 
 def show(value: Any) -> str:
     return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def as_arguments(settings: Mapping[str, Any]) -> list[str]:
+    """The words that `apply_overrides` takes to these settings."""
+    return [f"--{name}={show(value)}" for name, value in settings.items()]

@@ -50,7 +50,12 @@ def _build() -> _Parser:
         return options
 
     option = command("tracks", "Print the fixes in track files as CSV.").add_argument
-    option("files", nargs="+", metavar="FILE", help="CMA best tracks, or folders of them")
+    option(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="CMA best tracks or ATCF b-decks: files, zips, folders",
+    )
 
     option = command("prepare", "Make a dataset from tracks and fields.", config=True).add_argument
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -78,6 +83,31 @@ def _build() -> _Parser:
         help="`all` is every storm that the models have not seen (default: test)",
     )
     option("--out", type=Path, required=True, metavar="DIR", help="for scores, forecasts and a map")
+    option(
+        "--import",
+        **many,
+        default=[],
+        type=Path,
+        dest="imports",
+        metavar="FILE",
+        help="Python files that register your own models",
+    )
+    option(
+        "--map-storms", **many, default=[], metavar="NAME", help="or ids (default: a spread of six)"
+    )
+    option("--map-lead", type=_count, metavar="HOURS", help="default: the nearest to 24")
+
+    option = command("study", "Train and score variants of configs, for one table.").add_argument
+    option("files", nargs="+", metavar="FILE", help="Python files, or shipped studies' names")
+    option("--data", metavar="DATASET", help="with neither this nor --tracks, a simulated demo")
+    option("--tracks", **many, metavar="FILE", help="prepare the dataset from these first")
+    option("--fields", **many, metavar="FILE")
+    option("--workdir", type=Path, metavar="DIR", help="for the runs and the tables")
+    option("--split", choices=["validation", "test"], default="test", help="default: test")
+    option("--jobs", type=_count, metavar="N", help="runs at once (default: one a GPU, or one)")
+    option("--dry-run", action="store_true", help="list the runs and their steps, and stop")
+
+    command("models", "List the models, with their default inputs, leads and sizes.")
     return parser
 
 

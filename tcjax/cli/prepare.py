@@ -3,7 +3,10 @@
 import logging
 from argparse import Namespace
 
+import xarray as xr
+
 from tcjax.cli.overrides import apply_overrides
+from tcjax.config import Simulation
 from tcjax.data.prepare import prepare
 from tcjax.data.samples import describe_dropped, find_samples
 from tcjax.data.simulation import simulate_basin
@@ -19,14 +22,9 @@ log = logging.getLogger(__name__)
 def run(args: Namespace) -> None:
     config = apply_overrides(load_config(args.config), args.overrides)
     needs = config.model.needs
-    if args.tracks == ["simulated"]:
-        if args.fields:
-            raise TcjaxError("the simulated basin has its own fields. Leave --fields out.")
-        tracks, fields = simulate_basin(config.simulation)
-    else:
-        tracks, fields = read_tracks(args.tracks), args.fields and open_fields(args.fields)
-        if args.fields and not needs.fields:
-            log.info("This config needs no fields, so the dataset holds the tracks alone.")
+    tracks, fields = read_sources(args.tracks, args.fields, config.simulation)
+    if args.fields and not needs.fields:
+        log.info("This config needs no fields, so the dataset holds the tracks alone.")
 
     dataset = prepare(tracks, fields, args.out, needs, config.split)
     samples = find_samples(dataset, needs)
@@ -42,3 +40,14 @@ def run(args: Namespace) -> None:
         print(f"Stored but unused: {len(samples) - kept:,} outside split.years, {first} to {last}.")
     if samples.dropped:
         print(f"Dropped: {describe_dropped(samples.dropped)}.")
+
+
+def read_sources(
+    tracks: list[str], fields: list[str] | None, simulation: Simulation
+) -> tuple[xr.Dataset, xr.Dataset | None]:
+    """What --tracks and --fields name."""
+    if tracks != ["simulated"]:
+        return read_tracks(tracks), open_fields(fields) if fields else None
+    if fields:
+        raise TcjaxError("the simulated basin has its own fields. Leave --fields out.")
+    return simulate_basin(simulation)

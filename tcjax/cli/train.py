@@ -18,8 +18,8 @@ from tcjax.data.simulation import simulate_basin
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.stored import ModelRecord
 from tcjax.training import Config, load_config
-from tcjax.training.loop import train
 from tcjax.training.run import DEMO_DATASET, SCORES, Run, open_run
+from tcjax.training.stages import train_in_stages
 from tcjax.verification.evaluation import evaluate
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,11 @@ log = logging.getLogger(__name__)
 def run(args: Namespace) -> None:
     recipe, name, demo = load_config(args.config), Path(args.config).stem, args.data is None
     config = apply_overrides(recipe.override(recipe.demo) if demo else recipe, args.overrides)
-    settings = {key: show(value) for key, value in config.flatten().items() if key != "demo"}
+    settings = {
+        key: show(value)
+        for key, value in config.flatten().items()
+        if key != "demo" and value is not None
+    }
     if args.show_config:
         print(*(f"--{key} {value}" for key, value in settings.items()), sep="\n")
         return
@@ -46,7 +50,7 @@ def run(args: Namespace) -> None:
     given = None if demo else Dataset(args.data)
     with open_run(workdir) as folder:
         dataset = given or _simulated_dataset(config, folder)
-        finished = train(
+        finished = train_in_stages(
             config,
             dataset,
             folder,
@@ -59,11 +63,13 @@ def run(args: Namespace) -> None:
         f"Finished {workdir}." if finished else f"Paused {workdir}. To go on, drop --max-steps."
     )
 
-    if demo:
+    if demo and folder.started:
         report(evaluate([workdir], [dataset]), workdir / SCORES)
         log.info(_real_commands(args.config, name, recipe))
     elif finished:
         paths = ["--model", workdir, "--data", dataset.path, "--out", workdir / SCORES]
+        if not type(config.model).__module__.startswith("tcjax."):
+            paths += ["--import", args.config]
         log.info(f"To score it: tcjax evaluate {shlex.join(map(str, paths))}")
 
 
@@ -72,7 +78,7 @@ def _real_commands(source: str, name: str, recipe: Config) -> str:
     fields = " --fields ERA5_FOLDER" * bool(recipe.model.needs.fields)
     return f"""
 These scores are on simulated storms. To run the full recipe on real ones:
-  tcjax prepare {config} --tracks CMA_FOLDER{fields} --out datasets/{name}
+  tcjax prepare {config} --tracks TRACKS_FOLDER{fields} --out datasets/{name}
   tcjax train {config} --data datasets/{name} --workdir runs/{name}
   tcjax evaluate --model runs/{name} --data datasets/{name} --out scores/{name}"""
 

@@ -1,6 +1,7 @@
 """The stored dataset: the tracks, and each frame once. docs/data.md gives the format."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,6 +17,9 @@ from tcjax.sources.tracks import SIMULATED_AGENCY
 from tcjax.storage import Record
 
 TRACKS_FILE = "tracks.nc"
+PATCH_ROW, AREA_ROW = "frame", "area_frame"
+LAND_SST_K = 271.0
+"""Land enters a model as the coldest sea."""
 
 
 class DatasetRecord(Record):
@@ -55,51 +59,78 @@ class Dataset:
         except (OSError, ValueError, EOFError) as error:
             raise TcjaxError(f"{self.path} is damaged ({error}). Prepare it again.") from None
         self.fixes: pd.DataFrame = tracks.to_dataframe().reset_index(drop=True)
-        """The six-hourly fixes, each with the row of its frames in `frame`, or -1."""
-        self.simulated = bool((self.fixes["agency"] == SIMULATED_AGENCY).any())
-        self._frame_of_fix = self.fixes["frame"].to_numpy()
+        """The six-hourly fixes, each with the rows of its frames, or -1."""
+        self.agency = str(self.fixes["agency"].max())
+        self.simulated = self.agency == SIMULATED_AGENCY
+        self._rows = {name: self.fixes[name].to_numpy() for name in (PATCH_ROW, AREA_ROW)}
 
     def shortfall(self, needs: Needs) -> str | None:
         """What keeps it from serving a model with these needs, if anything."""
         wanted = [(channel, group) for group in needs.fields.values() for channel in group.channels]
         held = self.record.channels
-        if absent := [channel for channel, _ in wanted if channel.key not in held]:
-            return f"{self.path} lacks {describe_channels(absent)}"
+        if absent := [
+            (channel, group) for channel, group in wanted if group.key(channel) not in held
+        ]:
+            where = "over a fixed area" if absent[0][1].area_deg else "around the storms"
+            return f"{self.path} lacks {describe_channels([c for c, _ in absent])}, {where}"
         for channel, group in wanted:
-            extent = held[channel.key]
-            if not set(group.offsets_deg) <= set(extent.offsets_deg):
-                sizes = (f"radius {e.radius_deg} in steps of {e.step_deg}" for e in (extent, group))
-                return f"{self.path} holds {channel} to {', not '.join(sizes)} degrees"
+            extent = held[group.key(channel)]
+            if _crop(extent, group) is None:
+                sizes = f"{extent.describe()}, not {group.describe()}"
+                return f"{self.path} holds {channel} for {sizes} degrees"
         return None
 
     def status(self, group: FieldGroup) -> NDArray:
-        """For each fix, the worst `Status` of the group's patches."""
-        worst = np.max(
-            [
-                self._channels[key][1][:, group.radius_deg // self.record.channels[key].step_deg]
-                for key in (channel.key for channel in group.channels)
-            ],
-            axis=0,
-        )
-        return np.append(worst, Status.NO_FRAME)[self._frame_of_fix]
+        """For each fix, the worst `Status` of the group's frames."""
+        statuses = []
+        for channel, key in zip(group.channels, group.channel_keys, strict=True):
+            ring = 0 if group.area_deg else group.radius_deg // self.record.channels[key].step_deg
+            status = self._channels[key][1][:, ring]
+            over_land = (status == Status.GAPS) & (channel.variable == "sst")
+            statuses.append(np.where(over_land, Status.WHOLE, status))
+        worst = np.append(np.max(statuses, axis=0), Status.NO_FRAME)[self._rows[row_column(group)]]
+        if group.area_deg:
+            south, north, west, east = group.area_deg
+            inside = self.fixes["lat"].between(south, north) & (
+                (self.fixes["lon"] - west) % 360 <= east - west
+            )
+            worst = np.maximum(worst, np.where(inside, Status.WHOLE, Status.OFF_GRID))
+        return worst
 
     def frames(self, group: FieldGroup, fixes: NDArray) -> NDArray:
-        """The patches around some fixes, in physical units: (channel, *fixes.shape, y, x)."""
-        size = len(group.offsets_deg)
-        frames = np.empty((len(group.channels), *fixes.shape, size, size), np.float32)
-        for frame, channel in zip(frames, group.channels, strict=True):
-            extent = self.record.channels[channel.key]
-            first = (extent.radius_deg - group.radius_deg) // extent.step_deg
-            crop = slice(first, -first or None, group.step_deg // extent.step_deg)
-            frame[:] = self._channels[channel.key][0][self._frame_of_fix[fixes], crop, crop]
+        """The frames of some fixes, in physical units: (channel, *fixes.shape, y, x)."""
+        rows = self._rows[row_column(group)][fixes]
+        frames = np.empty((len(group.channels), *fixes.shape, *group.shape), np.float32)
+        for frame, channel, key in zip(frames, group.channels, group.channel_keys, strict=True):
+            frame[:] = self._channels[key][0][rows, *_crop(self.record.channels[key], group) or ()]
+            if channel.variable == "sst":
+                np.nan_to_num(frame, copy=False, nan=LAND_SST_K)
         return frames
 
 
+def row_column(extent: Extent) -> str:
+    """The column of the fixes that gives the rows of frames with this extent."""
+    return AREA_ROW if extent.area_deg else PATCH_ROW
+
+
+@cache
+def _crop(stored: Extent, wanted: Extent) -> tuple[slice, ...] | None:
+    """The stored rows and columns that make up the wanted frame, if they do."""
+    slices = []
+    for have, want in zip(stored.axes_deg, wanted.axes_deg, strict=True):
+        at = np.flatnonzero(np.isin(have, want))
+        if len(at) < max(len(want), 2):
+            return None
+        slices.append(slice(at[0], at[-1] + 1, at[1] - at[0]))
+    return tuple(slices)
+
+
 def describe_channels(channels: list[Channel]) -> str:
-    """Such as "u at 1000, 750 hPa; sst"."""
+    """Such as "u, v at 1000, 750 hPa; sst"."""
     levels: dict[str, list[str]] = {}
     for variable, level_hpa in channels:
         levels.setdefault(variable, []).extend([str(level_hpa)] if level_hpa else [])
-    return "; ".join(
-        f"{variable} at {', '.join(at)} hPa" if at else variable for variable, at in levels.items()
-    )
+    variables: dict[str, list[str]] = {}
+    for variable, at in levels.items():
+        variables.setdefault(f" at {', '.join(at)} hPa" if at else "", []).append(variable)
+    return "; ".join(", ".join(names) + at for at, names in variables.items())

@@ -5,13 +5,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from tcjax.config import FieldGroup, Settings
+from tcjax.config import FieldGroup
 from tcjax.data.features import cliper_features
 from tcjax.data.mirror import northern_frames, northern_month, northern_track
 from tcjax.data.samples import Samples
+from tcjax.settings import Settings
 from tcjax.types import FEATURE_COUNT, Scale, Track
 
-_BLOCK_SAMPLES = 512
+_BLOCK_SAMPLES = 128
 
 
 class Moments(NamedTuple):
@@ -36,15 +37,15 @@ class Normalisation(Settings):
             track={name: _moments(starts[name].mean(), starts[name].std()) for name in starts},
             features=list(map(_moments, features.mean(), features.std())),
             channels={
-                channel.key: moments
+                key: moments
                 for group in train.needs.fields.values()
-                for channel, moments in zip(group.channels, _fit_group(train, group), strict=True)
+                for key, moments in zip(group.channel_keys, _fit_group(train, group), strict=True)
             },
         )
 
     def scale(self, group: FieldGroup) -> Scale:
         """The moments of each of a group's channels."""
-        moments = [self.channels[channel.key] for channel in group.channels]
+        moments = [self.channels[key] for key in group.channel_keys]
         return Scale(*np.array(moments, np.float32).T)
 
 

@@ -1,6 +1,6 @@
-"""Square patches around storms, sampled bilinearly from a source's own grid."""
+"""Patches around storms, or over a fixed area, sampled bilinearly from a source's own grid."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+
+from tcjax.config import Extent
 
 _BLOCK_VALUES = 4_000_000
 """About how many values are read at once, which bounds the memory used."""
@@ -28,7 +30,7 @@ class Patches(NamedTuple):
     values: NDArray
     """(fix, level, south to north, west to east); NaN where the source has nothing."""
     status: NDArray
-    """(fix, level, ring): the status of the patch out to that many points from its centre."""
+    """(fix, level, ring): the status of the patch out to each ring."""
 
 
 class _Stencil(NamedTuple):
@@ -40,14 +42,13 @@ class _Stencil(NamedTuple):
     outside: NDArray
 
 
-def cut_patches(
-    field: xr.DataArray, fixes: pd.DataFrame, offsets_deg: Sequence[int]
-) -> Iterator[Patches]:
+def cut_patches(field: xr.DataArray, fixes: pd.DataFrame, extent: Extent) -> Iterator[Patches]:
     """The patches of a canonical field, a few times at once, for the fixes whose times it has."""
     times, lat, lon = (field[field.dims[axis]].to_numpy() for axis in (0, -2, -1))
     frame_of_fix = pd.Index(times).get_indexer(pd.Index(fixes["time"]))
     needed = np.unique(frame_of_fix[frame_of_fix >= 0])
-    centres = fixes[["lat", "lon"]].to_numpy()
+    centres = np.zeros((len(fixes), 2)) if extent.area_deg else fixes[["lat", "lon"]].to_numpy()
+    (north_deg, east_deg), rings = extent.axes_deg, ring_numbers(extent)
     block_size = max(_BLOCK_VALUES * len(field) // field.size, 1)
 
     for start in range(0, len(needed), block_size):
@@ -55,18 +56,25 @@ def cut_patches(
         frames = field[block].to_numpy().reshape(len(block), -1, len(lat), len(lon))
         chosen = np.flatnonzero((frame_of_fix >= block[0]) & (frame_of_fix <= block[-1]))
         frame = np.searchsorted(block, frame_of_fix[chosen])
-        rows = _stencil(lat, centres[chosen, :1] + offsets_deg)
-        columns = _longitude_stencil(lon, centres[chosen, 1:] + offsets_deg)
+        rows = _stencil(lat, centres[chosen, :1] + north_deg)
+        columns = _longitude_stencil(lon, centres[chosen, 1:] + east_deg)
 
         values = _interpolate(frames, frame, rows, columns)
         outside = rows.outside[:, None, :, None] | columns.outside[:, None, None, :]
         np.copyto(values, np.nan, where=outside)
         empty = np.isnan(frames).all((2, 3))[frame, :, None]
         status = np.select(
-            [empty, _within_ring(outside), _within_ring(np.isnan(values))],
+            [empty, _within_ring(outside, rings), _within_ring(np.isnan(values), rings)],
             [Status.NO_FRAME, Status.OFF_GRID, Status.GAPS],
         )
         yield Patches(chosen, values, status)
+
+
+def ring_numbers(extent: Extent) -> NDArray:
+    """How many points each is from a patch's centre. A fixed area is one ring."""
+    if extent.area_deg:
+        return np.zeros(extent.shape, np.int8)
+    return (np.maximum.outer(*map(abs, extent.axes_deg)) // extent.step_deg).astype(np.int8)
 
 
 def _stencil(axis: NDArray, points: NDArray) -> _Stencil:
@@ -97,11 +105,7 @@ def _interpolate(frames: NDArray, frame: NDArray, rows: _Stencil, columns: _Sten
     return south + rows.weight_after[:, None, :, None] * (north - south)
 
 
-def _within_ring(flags: NDArray) -> NDArray:
-    """Whether any flag is set within 0, 1, 2... points of each patch's centre."""
-    rings = flags.shape[-1] // 2 + 1
-    distance = abs(np.arange(1 - rings, rings))
-    nearest = np.where(flags, np.maximum.outer(distance, distance).astype(np.int8), rings).min(
-        (2, 3)
-    )
-    return nearest[..., None] <= np.arange(rings)
+def _within_ring(flags: NDArray, rings: NDArray) -> NDArray:
+    """Whether each patch has a flag set within ring 0, ring 1, and so on."""
+    count = rings.max() + 1
+    return np.where(flags, rings, count).min((2, 3))[..., None] <= np.arange(count)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 import xarray as xr
 
-from tcjax.config import Channel, Extent, Needs
+from tcjax.config import Channel, Extent, FieldGroup, Needs
 from tcjax.data.dataset import describe_channels
 from tcjax.errors import TcjaxError
 
@@ -18,7 +18,7 @@ class Selection(NamedTuple):
     channels: list[Channel]
     """One a level."""
     extent: Extent
-    """The smallest patch that serves every group that the variable is in."""
+    """The smallest that serves every group that the variable is in."""
     covers: pd.Series
     """Whether it has each fix's time."""
 
@@ -37,19 +37,33 @@ def select_fields(fields: xr.Dataset | None, needs: Needs, fixes: pd.DataFrame) 
             "Add files that have the rest, or change the config's variables and levels."
         )
 
+    # A variable is cut once around the storms, and once over an area, if groups want both.
+    users: dict[tuple[str, bool], list[FieldGroup]] = {}
+    for group in needs.fields.values():
+        for name in group.variables:
+            users.setdefault((name, bool(group.area_deg)), []).append(group)
+
     selections = []
-    for variable in dict.fromkeys(channel.variable for channel in wanted):
-        channels = [channel for channel in wanted if channel.variable == variable]
+    for (variable, _), groups in users.items():
+        channels = [
+            c for c in wanted if c.variable == variable and any(c in g.channels for g in groups)
+        ]
         field = fields[variable]
         if field.ndim == 4:
             field = field[:, [held[channel] for channel in channels]]
-        groups = [group for group in needs.fields.values() if variable in group.variables]
-        extent = Extent(
-            radius_deg=max(group.radius_deg for group in groups),
-            step_deg=math.gcd(*(group.step_deg for group in groups)),
+        selections.append(
+            Selection(field, channels, _enclosing(groups), _covers(field, fixes["time"]))
         )
-        selections.append(Selection(field, channels, extent, _covers(field, fixes["time"])))
     return selections
+
+
+def _enclosing(groups: list[FieldGroup]) -> Extent:
+    if not groups[0].area_deg:
+        step_deg = math.gcd(*(group.step_deg for group in groups))
+        return Extent(radius_deg=max(group.radius_deg for group in groups), step_deg=step_deg)
+    south, north, west, east = zip(*(group.area_deg for group in groups), strict=True)
+    step = math.gcd(*(round(1e4 * group.area_step_deg) for group in groups)) / 1e4
+    return Extent(area_deg=(min(south), max(north), min(west), max(east)), area_step_deg=step)
 
 
 def _level_indices(fields: xr.Dataset) -> dict[Channel, int]:

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from tcjax.data.batches import build_inputs
+from tcjax.data.dataset import Dataset
 from tcjax.data.mirror import is_southern
 from tcjax.data.samples import Samples
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.stored import ModelRecord, load_variables
 from tcjax.models import Architecture
 from tcjax.models.registry import find_architecture, list_models
+from tcjax.sources.tracks import SIMULATED_AGENCY
 from tcjax.types import Inputs, Prediction
 
 FORECAST_COLUMNS = [
@@ -46,6 +48,15 @@ class Forecaster:
             name=name, architecture=name, settings=settings, needs=architecture.needs
         )
         return cls(record, {})
+
+    def check_storms_can_be_matched(self, dataset: Dataset) -> None:
+        """Under another agency's ids, the storms that it trained on would pass for unseen ones."""
+        others = set(self.record.agencies) - {dataset.agency, SIMULATED_AGENCY}
+        if others and not dataset.simulated:
+            raise TcjaxError(
+                f"{self.record.name} was trained on {others.pop()} tracks, and {dataset.path} has "
+                f"{dataset.agency}'s. Use one agency's tracks for both."
+            )
 
     def predict(self, samples: Samples) -> Prediction:
         """The track and intensity that the module predicts for every sample."""

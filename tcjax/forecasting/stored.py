@@ -6,11 +6,13 @@ from typing import Any, ClassVar, Self
 
 import orbax.checkpoint.experimental.v1 as ocp
 
-from tcjax.config import Needs, Settings, Split
+from tcjax.config import Needs, Split
 from tcjax.data.normalisation import Normalisation
 from tcjax.data.samples import Samples
 from tcjax.errors import TcjaxError
 from tcjax.geo import wrap_degrees
+from tcjax.settings import Settings
+from tcjax.sources.tracks import SIMULATED_AGENCY
 from tcjax.storage import Record
 
 log = logging.getLogger(__name__)
@@ -54,7 +56,12 @@ class ModelRecord(Record):
     validation_storms: list[str] = []
     region: Region | None = None
     origin: str = ""
-    simulated_only: bool = False
+    agencies: list[str] = []
+    """Whose tracks the storms' ids come from."""
+
+    @property
+    def simulated_only(self) -> bool:
+        return self.agencies == [SIMULATED_AGENCY]
 
 
 def saved_steps(folder: Path) -> list[int]:

@@ -5,6 +5,7 @@ from tcjax.layers.convolution import Conv
 from tcjax.layers.depthwise import DepthwiseConv
 from tcjax.layers.mlp import MLP
 from tcjax.layers.normalisation import BatchNorm
+from tcjax.layers.resnet import ResNet18
 from tcjax.layers.simvp import SimVP
 
 __all__ = [
@@ -14,5 +15,6 @@ __all__ = [
     "CoordinateAttention",
     "DepthwiseConv",
     "LargeKernelAttention",
+    "ResNet18",
     "SimVP",
 ]

@@ -21,12 +21,13 @@ class Conv(nn.Module):
     features: int
     size: int = 3
     stride: int = 1
+    use_bias: bool = True
 
     @nn.compact
     def __call__(self, x: Images) -> Images:
         shape = (self.size, self.size, x.shape[-1], self.features)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else 0
         form = convolve_for_cpu if jax.default_backend() == "cpu" else convolve
         return form(x, kernel, self.stride) + bias
 

@@ -22,7 +22,9 @@ class MLP(nn.Module):
     dropout: float = 0.0
 
     @nn.compact
-    def __call__(self, x: Float[Array, "batch c"], train: bool = False) -> Float[Array, "batch d"]:
+    def __call__(
+        self, x: Float[Array, "*batch c"], train: bool = False
+    ) -> Float[Array, "*batch d"]:
         for width in self.widths:
             x = Dropout(self.dropout)(gelu(nn.Dense(width)(x)), train)
         return x

@@ -109,20 +109,41 @@ class SimVP(nn.Module):
     gate: Gate = "gsta"
     drop_path: float = 0.0
 
-    @nn.compact
     def __call__(self, video: Video, train: bool = False) -> Video:
+        return self._translate(video, train, exits={})[-1]
+
+    def with_early_exits(self, video: Video, train: bool = False) -> list[Video]:
+        """The first frame, the first two, and so on, from equal stages of the translator.
+
+        Each but the last has a bottleneck and a decoder of its own.
+        """
+        time = video.shape[1]
+        exits = {self.blocks * count // time: count for count in range(1, time)}
+        return self._translate(video, train, exits)
+
+    @nn.compact
+    def _translate(self, video: Video, train: bool, exits: dict[int, int]) -> list[Video]:
+        """`exits` maps a number of blocks to the number of frames to decode after them."""
         _, time, height, width, channels = video.shape
         stride = 2 ** (self.n_s // 2)
         frames = rearrange(video, "b t y x c -> (b t) y x c")
         frames = jnp.pad(frames, ((0, 0), (0, -height % stride), (0, -width % stride), (0, 0)))
-
         x, skip = Encoder(self.hid_s, self.n_s, name="encoder")(frames)
         x = rearrange(x, "(b t) y x c -> b y x (t c)", t=time)
+        skip = rearrange(skip, "(b t) y x c -> b t y x c", t=time)
+
+        def decode(x: Images, count: int, name: str) -> Video:
+            x = rearrange(x, "b y x (t c) -> (b t) y x c", t=count)
+            newest = rearrange(skip[:, -count:], "b t y x c -> (b t) y x c")
+            frames = Decoder(channels, self.n_s, name=name)(x, newest)
+            return rearrange(frames[:, :height, :width], "(b t) y x c -> b t y x c", t=count)
+
+        videos = []
         for i in range(self.blocks):
             out_width = self.hid_t if i < self.blocks - 1 else time * self.hid_s
             drop_path = self.drop_path * (i + 1) / self.blocks
             x = Block(out_width, self.mlp_ratio, self.gate, drop_path, name=f"block_{i}")(x, train)
-        x = rearrange(x, "b y x (t c) -> (b t) y x c", t=time)
-        frames = Decoder(channels, self.n_s, name="decoder")(x, skip)
-
-        return rearrange(frames[:, :height, :width], "(b t) y x c -> b t y x c", t=time)
+            if count := exits.get(i + 1):
+                bottleneck = nn.Dense(count * self.hid_s, name=f"bottleneck_{count}")
+                videos.append(decode(bottleneck(x), count, f"decoder_{count}"))
+        return [*videos, decode(x, time, "decoder")]

@@ -1,16 +1,22 @@
 """The model zoo. Importing a model's file registers it."""
 
 from tcjax.models.afr import AFR
+from tcjax.models.afrgru import AFRGRU
 from tcjax.models.architecture import Architecture
 from tcjax.models.cliper import Cliper
 from tcjax.models.extrapolation import Extrapolation
+from tcjax.models.htafr import HTAFR
 from tcjax.models.registry import create_model, example_inputs, list_models, register
+from tcjax.models.resnet_lstm import ResNetLSTM
 
 __all__ = [
     "AFR",
+    "AFRGRU",
+    "HTAFR",
     "Architecture",
     "Cliper",
     "Extrapolation",
+    "ResNetLSTM",
     "create_model",
     "example_inputs",
     "list_models",

@@ -7,7 +7,8 @@ import flax.linen as nn
 import numpy as np
 from jaxtyping import Array, Float
 
-from tcjax.config import Needs, Settings
+from tcjax.config import Needs
+from tcjax.settings import Settings
 from tcjax.types import FEATURE_COUNT, Inputs, Prediction, Scale, Targets, Track
 
 Losses = dict[str, Float[Array, " batch"]]
@@ -37,6 +38,10 @@ class Architecture(Settings):
         """Whether training leaves the weight or statistic at `path` in the module as it is."""
         return False
 
+    def first_stage(self) -> "Architecture | None":
+        """The model, if any, whose trained variables this one must start from."""
+        return None
+
     def example_inputs(self, batch_size: int = 1) -> Inputs:
         """A storm on a steady course in blank fields, in the shapes that the module takes."""
         needs = self.needs
@@ -44,8 +49,8 @@ class Architecture(Settings):
         history = Track(15 + 0.4 * steps, 140 - steps, 25 + steps, 985 - 2 * steps)
         fields, scales = {}, {}
         for name, group in needs.fields.items():
-            size, channels = len(group.offsets_deg), len(group.channels)
-            fields[name] = np.zeros((batch_size, needs.frames, size, size, channels), np.float32)
+            channels = len(group.channels)
+            fields[name] = np.zeros((batch_size, needs.frames, *group.shape, channels), np.float32)
             zeros = np.zeros((batch_size, channels), np.float32)
             scales[name] = Scale(mean=zeros, std=zeros + 1)
         return Inputs(

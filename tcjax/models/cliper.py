@@ -9,7 +9,7 @@ from tcjax.config import Leads, Needs, Rate
 from tcjax.layers import MLP
 from tcjax.models.architecture import Architecture, Losses
 from tcjax.models.extrapolation import extrapolate
-from tcjax.models.losses import intensity_loss, length, mean_of_known, true_offsets
+from tcjax.models.losses import distance_error_deg, intensity_loss
 from tcjax.models.registry import register
 from tcjax.types import Inputs, Prediction, Targets
 
@@ -31,18 +31,13 @@ class Cliper(Architecture):
         return CliperNetwork(self)
 
     def loss(self, prediction: Prediction, targets: Targets, progress: Array) -> Losses:
-        """Distance per day of lead, so that every lead counts; then wind and pressure."""
-        leads_h = list(prediction.offset_deg)
-        true, known = true_offsets(targets, leads_h)
-        error_deg = jnp.stack(list(prediction.offset_deg.values()), 1) - true
-        error_deg = error_deg.at[..., 1].multiply(jnp.cos(jnp.radians(targets.track.lat[:, :1])))
         track, track_known = targets.track, targets.track_known
         wind = intensity_loss(prediction.wind_ms, track.wind_ms, track_known.wind_ms)
         pressure = intensity_loss(
             prediction.pressure_hpa, track.pressure_hpa, track_known.pressure_hpa
         )
         return {
-            "track": mean_of_known(length(error_deg) * 24 / jnp.array(leads_h), known),
+            "track": distance_error_deg(prediction.offset_deg, targets),
             "wind": 0.5 * wind / WIND_MS,
             "pressure": 0.5 * pressure / PRESSURE_HPA,
         }

@@ -49,13 +49,24 @@ def track_losses(offset_deg: Mapping[int, Array], targets: Targets, second_order
     return losses
 
 
+def distance_error_deg(offset_deg: Mapping[int, Array], targets: Targets) -> Float[Array, " batch"]:
+    """The miss in degrees of arc per day of lead, so that every lead counts alike."""
+    leads_h = list(offset_deg)
+    true, known = true_offsets(targets, leads_h)
+    miss = jnp.stack(list(offset_deg.values()), 1) - true
+    miss = miss.at[..., 1].multiply(jnp.cos(jnp.radians(targets.track.lat[:, :1])))
+    return mean_of_known(length(miss) * 24 / jnp.array(leads_h), known)
+
+
 def reconstruction_loss(
-    predicted: Float[Array, "batch time y x c"],
+    predicted: Float[Array, "batch first y x c"],
     true: Float[Array, "batch time y x c"],
-    known: Bool[Array, "batch time"],
+    known: Bool[Array, "batch time"] | None = None,
 ) -> Float[Array, " batch"]:
-    """Equation 1: the mean squared error of the frames that exist."""
-    return mean_of_known(((predicted - true) ** 2).mean((2, 3, 4)), known)
+    """Equation 1: the mean squared error of the first frames, where the true ones exist."""
+    first = predicted.shape[1]
+    by_frame = ((predicted - true[:, :first]) ** 2).mean((2, 3, 4))
+    return by_frame.mean(1) if known is None else mean_of_known(by_frame, known[:, :first])
 
 
 def intensity_loss(

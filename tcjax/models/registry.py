@@ -18,6 +18,8 @@ def register(name: str) -> Callable[[Declared], Declared]:
     """A class decorator that names an architecture. Stored models find theirs by this name."""
 
     def add(architecture: Declared) -> Declared:
+        if name in _ARCHITECTURES and _ARCHITECTURES[name].__module__.startswith("tcjax."):
+            raise TcjaxError(f"{name!r} is one of tcjax's own models. Register yours as another.")
         architecture.name = name
         _ARCHITECTURES[name] = architecture
         return architecture
@@ -27,7 +29,10 @@ def register(name: str) -> Callable[[Declared], Declared]:
 
 def find_architecture(name: str) -> type[Architecture]:
     if name not in _ARCHITECTURES:
-        raise TcjaxError(f"there is no model {name!r}. There are: {', '.join(list_models())}.")
+        raise TcjaxError(
+            f"there is no model {name!r}. There are: {', '.join(list_models())}.\n"
+            "If it is your own, name the file that registers it with --import."
+        )
     return _ARCHITECTURES[name]
 
 

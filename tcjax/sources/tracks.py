@@ -8,39 +8,47 @@ import pandas as pd
 import xarray as xr
 
 from tcjax.errors import TcjaxError
+from tcjax.sources.atcf import is_b_deck, parse_b_deck
 from tcjax.sources.cma import is_cma, parse_cma
-from tcjax.sources.files import Paths, find_files
+from tcjax.sources.files import Paths, find_files, read_texts
 
 log = logging.getLogger(__name__)
 
 TRACK_COLUMNS = ["storm_id", "name", "time", "lat", "lon", "wind_ms", "pressure_hpa"]
 SIMULATED_AGENCY = "simulated"
 
-_REMEDY = "Give CMA best tracks (CHyyyyBST.txt), unpacked, or their folder."
-_MOST_BYTES = 500_000_000
+_FORMATS = [(is_cma, parse_cma), (is_b_deck, parse_b_deck)]
+_REMEDY = "Give CMA best tracks or ATCF b-decks: files, zips or folders, under 500 MB a file."
 _PLAUSIBLE = {"wind_ms": (0, 125), "pressure_hpa": (850, 1050)}
 
 
 def read_tracks(paths: Paths) -> xr.Dataset:
-    """The fixes in some files or folders, along the dimension `fix`.
+    """The fixes in some files, zips or folders, along the dimension `fix`.
 
     Storms are in the order of their first fixes. The variables are `storm_id`, `name`, `time`
     (UTC), `lat`, `lon` (0 to 360), `wind_ms`, `pressure_hpa`, `agency` and `wind_period_min`.
     A missing value is NaN, or "" for a name.
     """
     tables = []
-    for path, named in find_files(paths).items():
-        small = path.stat().st_size <= _MOST_BYTES
-        text = path.read_text(encoding="utf-8-sig", errors="replace") if small else ""
-        if is_cma(text):
-            tables.append(_drop_faults(parse_cma(text, path), path))
-        elif named:
-            raise TcjaxError(f"{path} is not a track file that tcjax reads. {_REMEDY}")
-        else:
-            log.warning("Skipped %s, which is not a CMA best-track file.", path)
+    for file, named in find_files(paths).items():
+        texts = read_texts(file)
+        parsers = {
+            path: parse
+            for path, text in texts.items()
+            for claims, parse in _FORMATS
+            if claims(text)
+        }
+        if named and not parsers:
+            raise TcjaxError(f"{file} is not a track file that tcjax reads. {_REMEDY}")
+        for path in texts or [file]:
+            if path in parsers:
+                tables.append(_drop_faults(parsers[path](texts[path], path), path))
+            else:
+                log.warning(f"Skipped {path}, which holds no best track.")
     if not any(len(table) for table in tables):
         raise TcjaxError(f"found no fixes. {_REMEDY}")
-    return as_tracks(_each_storm_once(tables), origin="CMA best tracks")
+    fixes = _each_storm_once(tables)
+    return as_tracks(fixes, origin=f"{' and '.join(fixes['agency'].unique())} best tracks")
 
 
 def as_tracks(fixes: pd.DataFrame, origin: str) -> xr.Dataset:
@@ -58,7 +66,7 @@ def as_tracks(fixes: pd.DataFrame, origin: str) -> xr.Dataset:
 
 def _drop_faults(fixes: pd.DataFrame, path: Path) -> pd.DataFrame:
     faults = {
-        "values that cannot be read": fixes["lat"].isna(),
+        "values that cannot be read": fixes[["lat", "lon"]].isna().any(axis=1),
         "an impossible date": ~fixes["time"].dt.year.between(1800, 2200),
         "an impossible position": (fixes["lat"].abs() > 90) | (fixes["lon"].abs() > 360),
         **{

@@ -40,7 +40,7 @@ def train(
     devices = Devices(settings.batch_size, device_count)
     samples, validation = data = training_data(config, dataset)
     steps_per_epoch = len(samples) / settings.batch_size
-    total = math.ceil(settings.epochs * steps_per_epoch)
+    total = settings.steps(len(samples))
     period = math.ceil(settings.validate_every * steps_per_epoch)
 
     trainer = Trainer(config.model, settings, total)

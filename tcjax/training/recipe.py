@@ -4,22 +4,25 @@ import runpy
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import Field, SerializeAsAny, ValidationError, model_validator
 
-from tcjax.config import Settings, Simulation, Split, Training, describe_invalid
+from tcjax.config import Simulation, Split, Training
 from tcjax.errors import TcjaxError
 from tcjax.models import Architecture
+from tcjax.settings import Settings, describe_invalid
 
 _PACKAGE = Path(__file__).parents[1]
-_SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-"""A wheel has the configs inside the package, and a checkout beside it."""
+
+Loaded = TypeVar("Loaded")
 
 
 class Config(Settings):
     model: SerializeAsAny[Architecture]
     train: Training = Training()
+    first_stage: Training | None = None
+    """For a model with a first stage, how to train that, if not as `train` says."""
     split: Split = Split()
     simulation: Simulation = Simulation()
     demo: dict[str, Any] = Field({}, exclude=True)
@@ -38,20 +41,37 @@ class Config(Settings):
 
 def load_config(source: str | Path) -> Config:
     """The `config` that a Python file defines. `source` is its path, or a shipped config's name."""
-    shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.py"))}
+    return load_object(find_file(source, "config", "configs"), "config", Config)
+
+
+def find_file(source: str | Path, kind: str, folder: str) -> Path:
+    """A Python file, by its path or by its name in a folder that ships with tcjax."""
+    # A wheel has that folder inside the package, and a checkout beside it.
+    home = _PACKAGE / folder if (_PACKAGE / folder).is_dir() else _PACKAGE.parent / folder
+    shipped = {path.stem: path for path in sorted(home.glob("*.py"))}
     path = Path(source) if Path(source).is_file() else shipped.get(str(source))
     if path is None or path.suffix != ".py":
         raise TcjaxError(
-            f"there is no config {source}. Give a Python file, or one of: {', '.join(shipped)}."
+            f"there is no {kind} {source}. Give a Python file, or one of: {', '.join(shipped)}."
         )
-    sys.path.append(str(path.parent.resolve()))  # So that it can import a model from beside it.
+    return path
+
+
+def load_object(path: Path, name: str, kind: type[Loaded]) -> Loaded:
+    found = run_file(path).get(name)
+    if not isinstance(found, kind):
+        raise TcjaxError(f"{path} defines no {name}. End it with `{name} = {kind.__name__}(...)`.")
+    return found
+
+
+def run_file(path: Path) -> dict[str, Any]:
+    """What a user's Python file defines."""
+    if (folder := str(path.parent.resolve())) not in sys.path:
+        sys.path.append(folder)  # So that it can import a model from beside it.
     try:
-        config = runpy.run_path(str(path)).get("config")
+        return runpy.run_path(str(path))
     except Exception as error:
         raise TcjaxError(_describe(error, path)) from None
-    if not isinstance(config, Config):
-        raise TcjaxError(f"{path} defines no config. End it with `config = Config(model=...)`.")
-    return config
 
 
 def _describe(error: Exception, path: Path) -> str:

@@ -21,7 +21,7 @@ from tcjax.training.recipe import Config
 from tcjax.training.step import TrainState
 
 _LOCK, _METRICS = "run.lock", "metrics.jsonl"
-DEMO_DATASET, SCORES = "dataset", "scores"
+DEMO_DATASET, SCORES, FIRST_STAGE = "dataset", "scores", "first-stage"
 _RESERVED = [BEST, LATEST, _METRICS, DEMO_DATASET, SCORES, "model.json", "dataset.json"]
 """A folder with none of these can become a run. It may hold a job's log already, say."""
 
@@ -59,6 +59,12 @@ class Run:
     @property
     def started(self) -> bool:
         return bool(saved_steps(self.path / LATEST) or saved_steps(self.path / BEST))
+
+    @property
+    def finished(self) -> bool:
+        return self.started and ModelRecord.read(self.path).total_steps in saved_steps(
+            self.path / LATEST
+        )
 
     def begin(self, record: RunRecord, model: ModelRecord, state: TrainState) -> None:
         (self.path / _METRICS).unlink(missing_ok=True)

@@ -14,6 +14,7 @@ from tcjax.data.splits import split_samples
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.forecaster import Forecaster, load
 from tcjax.forecasting.stored import ModelRecord, Region
+from tcjax.models import Architecture
 from tcjax.training.recipe import Config
 from tcjax.training.run import Run, RunRecord
 from tcjax.training.step import Trainer, TrainState, Variables
@@ -52,7 +53,13 @@ def start_or_resume(
         return ModelRecord.read(run.path), run.restore(jax.eval_shape(trainer.init))
 
     parent = load(init_from) if init_from else None
-    record, state = _describe(name, config, trainer, data), jax.device_get(jax.jit(trainer.init)())
+    if parent:
+        parent.check_storms_can_be_matched(data.train.dataset)
+        _check_is_first_stage(parent, config.model)
+    record, state = (
+        describe_model(name, config, trainer, data),
+        jax.device_get(jax.jit(trainer.init)()),
+    )
     if parent:
         record, variables = _inherit(record, state.variables, parent)
         state = state._replace(variables=variables)
@@ -60,7 +67,7 @@ def start_or_resume(
     return record, state
 
 
-def _describe(name: str, config: Config, trainer: Trainer, data: TrainingData) -> ModelRecord:
+def describe_model(name: str, config: Config, trainer: Trainer, data: TrainingData) -> ModelRecord:
     recipe = config.override({"split.fold": 0}).model_dump_json()
     return ModelRecord(
         name=name,
@@ -75,7 +82,23 @@ def _describe(name: str, config: Config, trainer: Trainer, data: TrainingData) -
         validation_storms=data.validation.storm_ids,
         region=Region.around(data.train),
         origin=data.train.dataset.record.origin,
-        simulated_only=data.train.dataset.simulated,
+        agencies=[data.train.dataset.agency],
+    )
+
+
+def _check_is_first_stage(parent: Forecaster, model: Architecture) -> None:
+    """A frozen stage never adapts, so weights that merely fit would give wrong forecasts."""
+    first, given = model.first_stage(), parent.architecture
+    if first is None or given == first:
+        return
+    ours, theirs = first.flatten(), given.flatten()
+    differences = [
+        f"model.{k} is {theirs.get(k)}, not {v}" for k, v in ours.items() if theirs.get(k) != v
+    ]
+    difference = f"its {differences[0]}" if given.name == first.name else f"it is {given.name}"
+    raise TcjaxError(
+        f"--init-from is not the {first.name} that this config builds on: {difference}.\n"
+        "Give both the same model settings, or leave --init-from out to train both stages."
     )
 
 
@@ -104,6 +127,6 @@ def _inherit(
         "train_storms": sorted({*record.train_storms, *old.train_storms}),
         "validation_storms": sorted({*record.validation_storms, *old.validation_storms}),
         "origin": " then ".join(dict.fromkeys([old.origin, record.origin])),
-        "simulated_only": record.simulated_only and old.simulated_only,
+        "agencies": sorted({*record.agencies, *old.agencies}),
     }
     return record.model_copy(update=changes), unflatten_dict(own | taken)

@@ -45,7 +45,10 @@ class Trainer:
     def init(self) -> TrainState:
         # XLA compiles this generator's draws far faster than the default one's.
         key = jax.random.key(self.settings.seed, impl="unsafe_rbg")
-        variables = dict(self.architecture.module().init(key, self.architecture.example_inputs()))
+        module = self.architecture.module()
+        return self.state_from(dict(module.init(key, self.architecture.example_inputs())))
+
+    def state_from(self, variables: Variables) -> TrainState:
         return TrainState(
             jnp.array(0, jnp.int32), variables, self.optimiser.init(variables["params"])
         )

@@ -2,14 +2,14 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 
 import pandas as pd
 
-from tcjax.data.dataset import Dataset
+from tcjax.data.dataset import AREA_ROW, PATCH_ROW, Dataset
 from tcjax.data.samples import Samples, find_samples
 from tcjax.data.splits import split_samples
 from tcjax.errors import TcjaxError
@@ -30,22 +30,34 @@ class Evaluation:
     simulated: bool
 
     @property
+    def case_count(self) -> int:
+        return len(self.forecasts[CASE].drop_duplicates())
+
+    @property
     def title(self) -> str:
-        cases = self.forecasts[CASE].drop_duplicates()
-        storms = f"{cases['storm_id'].nunique():,} {'SIMULATED ' * self.simulated}storms"
+        storms = f"{self.forecasts['storm_id'].nunique():,} {'SIMULATED ' * self.simulated}storms"
         part = "all unseen samples" if self.split == "all" else f"{self.split} split"
-        return f"{len(cases):,} forecasts of {storms}, {part}"
+        return f"{self.case_count:,} forecasts of {storms}, {part}"
 
 
 def evaluate(
-    models: Sequence[str | os.PathLike[str]], datasets: Sequence[Dataset], split: str = "test"
+    models: Sequence[str | os.PathLike[str]],
+    datasets: Sequence[Dataset],
+    split: str = "test",
+    labels: Mapping[Path, str] | None = None,
 ) -> Evaluation:
-    """`split` is `train`, `validation`, `test`, or `all` for every storm the models never saw."""
-    if len({dataset.simulated for dataset in datasets}) > 1:
-        raise TcjaxError("some of the datasets are simulated and some real. Score each kind alone.")
+    """`split` is `train`, `validation`, `test`, or `all` for every storm the models never saw.
+
+    Runs that `labels` gives one name are pooled.
+    """
+    if len(agencies := sorted({dataset.agency for dataset in datasets})) > 1:
+        raise TcjaxError(
+            f"the datasets have {' and '.join(agencies)} tracks. Score each kind alone."
+        )
     fixes = _truth(datasets)
     loaded = {Path(model).resolve(): load(model) for model in models if model != Extrapolation.name}
-    labels = label_models({path: forecaster.record for path, forecaster in loaded.items()})
+    records = {path: forecaster.record for path, forecaster in loaded.items()}
+    labels = {path.resolve(): label for path, label in (labels or label_models(records)).items()}
     if Extrapolation.name in labels.values():
         raise TcjaxError(
             f"a run's folder is called {Extrapolation.name}, as the baseline is. Rename it."
@@ -72,7 +84,9 @@ def evaluate(
 
 
 def _truth(datasets: Sequence[Dataset]) -> pd.DataFrame:
-    fixes = pd.concat(dataset.fixes.drop(columns="frame") for dataset in datasets).drop_duplicates()
+    fixes = pd.concat(
+        dataset.fixes.drop(columns=[PATCH_ROW, AREA_ROW]) for dataset in datasets
+    ).drop_duplicates()
     if (disputed := fixes.duplicated(["storm_id", "time"])).any():
         storm_id = fixes["storm_id"][disputed].iloc[0]
         raise TcjaxError(f"the datasets disagree on {storm_id}. Prepare them from the same tracks.")
@@ -84,6 +98,7 @@ def _unseen_samples(
 ) -> list[Samples]:
     """The samples to forecast, from each dataset that holds what the model needs."""
     record = forecaster.record
+    forecaster.check_storms_can_be_matched(datasets[0])
     usable = [dataset for dataset in datasets if not dataset.shortfall(record.needs)]
     # With none usable, `find_samples` says what is lacking.
     found = [find_samples(dataset, record.needs) for dataset in usable or datasets]

@@ -1,6 +1,7 @@
 """The map of forecast against true tracks."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
+from tcjax.errors import TcjaxError
 from tcjax.geo import wrap_degrees
 from tcjax.models import Extrapolation
 from tcjax.sources.land import land_polygons
@@ -21,14 +23,20 @@ _SEA, _LAND, _COAST, _BASELINE = "#eef4f8", "#e6e0d0", "#a39d8c", "#8c96a0"
 _COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 
 
-def draw_track_map(evaluation: Evaluation, path: Path) -> None:
+def draw_track_map(
+    evaluation: Evaluation, path: Path, wanted: Sequence[str] = (), lead_h: int | None = None
+) -> None:
     """A panel a storm: its true track, and where each model had forecast each fix to be."""
     errors = evaluation.errors.dropna(subset="error_km")
     models_at = errors.groupby("lead_h")["model"].nunique()
-    lead_h = min(models_at.index[models_at == models_at.max()], key=lambda lead: abs(lead - 24))
+    if lead_h is None:
+        lead_h = min(models_at.index[models_at == models_at.max()], key=lambda lead: abs(lead - 24))
+    if lead_h not in models_at:
+        raise TcjaxError(f"no model has the lead {lead_h} h. Map one of {list(models_at.index)}.")
     errors = errors[errors["lead_h"] == lead_h]
     first_model = errors["model"].iloc[0]
-    storms = _spread_of_storms(errors[errors["model"] == first_model])
+    storms = _named(errors, wanted) or _spread_of_storms(errors[errors["model"] == first_model])
+    order = "" if wanted else f", from good storms for {first_model} to poor"
 
     columns = min(len(storms), _COLUMNS)
     rows = math.ceil(len(storms) / columns)
@@ -40,11 +48,25 @@ def draw_track_map(evaluation: Evaluation, path: Path) -> None:
             figure.add_subplot(rows, columns, i), fixes, errors[errors["storm_id"] == storm_id]
         )
     figure.suptitle(
-        f"{lead_h} h forecasts against the true track, from good storms for {first_model} to poor\n"
+        f"{lead_h} h forecasts against the true track{order}\n"
         f"{evaluation.title}. For research: not an official warning.",
         parse_math=False,
     )
     figure.savefig(path, dpi=110)
+
+
+def _named(errors: pd.DataFrame, wanted: Sequence[str]) -> list[str]:
+    storms = []
+    for word in map(str.casefold, wanted):
+        matches = (errors["name"].str.casefold() == word) | (
+            errors["storm_id"].str.casefold() == word
+        )
+        if not matches.any():
+            raise TcjaxError(
+                f"no storm that was scored is called {word}. forecasts.csv lists them."
+            )
+        storms += list(errors["storm_id"][matches].unique())
+    return storms
 
 
 def _spread_of_storms(errors: pd.DataFrame) -> list[str]:

@@ -1,5 +1,6 @@
 """What an evaluation leaves behind: files, and tables for the terminal."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,7 @@ from tcjax.verification.scores import mean_scores
 
 FILES = ("scores.csv", "scores_by_year.csv", "forecasts.csv", "map.png")
 
+_TEXT_COLUMNS = ("model", "inputs", "variant", "run", "score")
 _COLUMNS = {
     "n": ("cases", "{:,}"),
     "track_km": ("track\nkm", "{:.2f}"),
@@ -26,14 +28,17 @@ _COLUMNS = {
 }
 
 
-def write_report(evaluation: Evaluation, out: Path) -> None:
+def write_report(
+    evaluation: Evaluation, out: Path, storms: Sequence[str] = (), lead_h: int | None = None
+) -> None:
+    """`storms` and `lead_h` choose what the map shows."""
     out.mkdir(parents=True, exist_ok=True)
     scores, by_year, forecasts, track_map = (out / name for name in FILES)
     data = "simulated" if evaluation.simulated else "real"
     write_csv(mean_scores(evaluation.errors).assign(data=data), scores)
     write_csv(mean_scores(evaluation.errors, by=["year"]).assign(data=data), by_year)
     write_csv(evaluation.forecasts, forecasts)
-    draw_track_map(evaluation, track_map)
+    draw_track_map(evaluation, track_map, storms, lead_h)
 
 
 def score_tables(evaluation: Evaluation) -> list[Table]:
@@ -41,7 +46,7 @@ def score_tables(evaluation: Evaluation) -> list[Table]:
     errors = evaluation.errors
     leads = errors["lead_h"]
     errors = errors[(leads <= 24) | (leads % 24 == 0) | (leads == leads.max())]
-    by_lead = _table(evaluation.title, ["lead", "model", *(h for h, _ in _COLUMNS.values())])
+    by_lead = new_table(evaluation.title, ["lead", "model", *(h for h, _ in _COLUMNS.values())])
     for lead_h, scores in mean_scores(errors).groupby("lead_h"):
         for _, row in scores.iterrows():
             cells = [_cell(row[column], style) for column, (_, style) in _COLUMNS.items()]
@@ -51,17 +56,19 @@ def score_tables(evaluation: Evaluation) -> list[Table]:
         "track_km", ["year", "model"], "lead_h", observed=True
     )
     title = f"Track error in km by year{', SIMULATED' * evaluation.simulated}"
-    by_year = _table(title, ["year", "model", *(f"{lead_h} h" for lead_h in yearly.columns)])
+    by_year = new_table(title, ["year", "model", *(f"{lead_h} h" for lead_h in yearly.columns)])
     for year, model, *errors_km in yearly.reset_index().itertuples(index=False):
         by_year.add_row(str(year), Text(model), *(_cell(km, "{:.1f}") for km in errors_km))
     return [by_lead, by_year]
 
 
-def _table(title: str, headers: list[str]) -> Table:
+def new_table(title: str, headers: list[str]) -> Table:
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True)
     table.pad_edge, table.min_width = False, len(title)
     for header in headers:
-        table.add_column(header, justify="left" if header == "model" else "right", overflow="fold")
+        table.add_column(
+            header, justify="left" if header in _TEXT_COLUMNS else "right", overflow="fold"
+        )
     return table
 
 

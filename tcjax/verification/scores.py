@@ -1,6 +1,7 @@
 """Errors case by case, and then their means."""
 
 from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,16 @@ from tcjax.geo import great_circle_km, wrap_degrees
 from tcjax.types import Track
 
 CASE = ["storm_id", "init_time"]
+
+Score = Literal[
+    "track_km",
+    "lat_mae_deg",
+    "lat_rmse_deg",
+    "lon_mae_deg",
+    "lon_rmse_deg",
+    "wind_mae_ms",
+    "pressure_mae_hpa",
+]
 
 
 def case_errors(forecasts: pd.DataFrame, fixes: pd.DataFrame) -> pd.DataFrame:
@@ -33,8 +44,16 @@ def case_errors(forecasts: pd.DataFrame, fixes: pd.DataFrame) -> pd.DataFrame:
 
 def mean_scores(errors: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each model and lead, and each value of the columns `by`."""
-    keys = ["model", *by, "lead_h"]
-    sizes = pd.DataFrame(
+    keys = [errors[key] for key in ("model", *by, "lead_h")]
+    sizes = error_sizes(errors).groupby(keys, observed=True)
+    scores = sizes.mean().apply(lambda means: finish(means.name, means))
+    scores.insert(0, "n", sizes.size())
+    return scores.reset_index()
+
+
+def error_sizes(errors: pd.DataFrame) -> pd.DataFrame:
+    """For each `Score`, what it is the mean of."""
+    return pd.DataFrame(
         {
             "track_km": errors["error_km"],
             "lat_mae_deg": errors["lat_error_deg"].abs(),
@@ -44,11 +63,12 @@ def mean_scores(errors: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
             "wind_mae_ms": _where_all_have(errors, "wind_error_ms").abs(),
             "pressure_mae_hpa": _where_all_have(errors, "pressure_error_hpa").abs(),
         }
-    ).groupby([errors[key] for key in keys], observed=True)
-    scores = sizes.mean()
-    scores[["lat_rmse_deg", "lon_rmse_deg"]] = np.sqrt(scores[["lat_rmse_deg", "lon_rmse_deg"]])
-    scores.insert(0, "n", sizes.size())
-    return scores.reset_index()
+    )
+
+
+def finish(score: str, mean: Any) -> Any:
+    """A score, from the mean of its sizes."""
+    return np.sqrt(mean) if "rmse" in score else mean
 
 
 def _where_all_have(errors: pd.DataFrame, column: str) -> pd.Series:

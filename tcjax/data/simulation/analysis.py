@@ -7,13 +7,11 @@ from jaxtyping import Array
 from tcjax.data.simulation import flow
 from tcjax.data.simulation.flow import Axis, Grid, Weather, bell
 from tcjax.data.simulation.storms import Storm
-from tcjax.geo import GRAVITY_MS2, KM_PER_DEGREE, standard_height_m
+from tcjax.geo import EARTH_ROTATION, GRAVITY_MS2, KM_PER_DEGREE, standard_height_m
 
 LAT = np.arange(-13.0, 63.0)
 LON = np.arange(84.0, 207.0)
 LEVELS_HPA = np.array([200.0, 250.0, 500.0, 700.0, 750.0, 850.0, 1000.0])
-
-_EARTH_ROTATION = 7.292e-5
 
 
 def analyse(variable: str, levels_hpa: tuple[float, ...], weather: Weather, storms: Storm) -> Grid:
@@ -29,7 +27,7 @@ def analyse(variable: str, levels_hpa: tuple[float, ...], weather: Weather, stor
 
     if variable == "z":
         # The zonal mean is in geostrophic balance, and the rest is locally.
-        coriolis = 2 * _EARTH_ROTATION * jnp.sin(jnp.radians(lat)) * KM_PER_DEGREE * 1000
+        coriolis = 2 * EARTH_ROTATION * jnp.sin(jnp.radians(lat)) * KM_PER_DEGREE * 1000
         tropical = 1.05 * GRAVITY_MS2 * standard_height_m(levels_hpa)
         by_lat = tropical[:, None] - jnp.cumsum(coriolis * zonal_mean, axis=1)
         return by_lat[:, :, None] + coriolis[:, None] * psi(lat, lon)

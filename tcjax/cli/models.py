@@ -1,0 +1,37 @@
+"""`tcjax models`."""
+
+from argparse import Namespace
+
+import jax
+
+from tcjax.cli.evaluate import print_tables
+from tcjax.data.dataset import describe_channels
+from tcjax.models.registry import find_architecture, list_models
+from tcjax.types import STEP_H
+from tcjax.verification.report import new_table
+
+
+def run(args: Namespace) -> None:
+    table = new_table("", ["model", "inputs", "position", "wind", "pressure", "parameters"])
+    for name in list_models():
+        architecture = find_architecture(name)()
+        needs, inputs = architecture.needs, architecture.example_inputs()
+        init = architecture.module().init_with_output
+        prediction, variables = jax.eval_shape(init, jax.random.key(0), inputs)
+        channels = [channel for group in needs.fields.values() for channel in group.channels]
+        frames = f"; {needs.frames} frames of {describe_channels(channels)}" if channels else ""
+        table.add_row(
+            name,
+            f"track{frames}",
+            _describe_leads(list(prediction.offset_deg)),
+            _describe_leads(list(prediction.wind_ms)),
+            _describe_leads(list(prediction.pressure_hpa)),
+            f"{sum(leaf.size for leaf in jax.tree.leaves(variables.get('params'))):,}",
+        )
+    print_tables([table])
+
+
+def _describe_leads(leads_h: list[int]) -> str:
+    if len(leads_h) > 2 and leads_h == list(range(leads_h[0], leads_h[-1] + 1, STEP_H)):
+        return f"{leads_h[0]}-{leads_h[-1]} h"
+    return f"{', '.join(map(str, leads_h))} h" if leads_h else ""

@@ -1,0 +1,47 @@
+"""ResNet-18 (He et al. 2016)."""
+
+import flax.linen as nn
+from jaxtyping import Array, Float
+
+from tcjax.layers.convolution import Conv, Images
+from tcjax.layers.normalisation import BatchNorm
+
+
+class ConvNorm(nn.Module):
+    features: int
+    size: int = 3
+    stride: int = 1
+
+    @nn.compact
+    def __call__(self, x: Images, train: bool) -> Images:
+        x = Conv(self.features, self.size, self.stride, use_bias=False, name="conv")(x)
+        return BatchNorm(name="norm")(x, train)
+
+
+class BasicBlock(nn.Module):
+    features: int
+    stride: int
+
+    @nn.compact
+    def __call__(self, x: Images, train: bool) -> Images:
+        y = nn.relu(ConvNorm(self.features, stride=self.stride, name="first")(x, train))
+        y = ConvNorm(self.features, name="second")(y, train)
+        if self.stride > 1:
+            x = ConvNorm(self.features, 1, self.stride, name="shortcut")(x, train)
+        return nn.relu(x + y)
+
+
+class ResNet18(nn.Module):
+    """Images of any size to `outputs` numbers. Its stages are 1, 2, 4 and 8 times `width` wide."""
+
+    outputs: int
+    width: int = 64
+
+    @nn.compact
+    def __call__(self, x: Images, train: bool = False) -> Float[Array, "n outputs"]:
+        x = nn.relu(ConvNorm(self.width, size=7, stride=2, name="stem")(x, train))
+        x = nn.max_pool(x, (3, 3), strides=(2, 2), padding=((1, 1), (1, 1)))
+        for i in range(8):
+            stride = 2 if i in (2, 4, 6) else 1
+            x = BasicBlock(self.width * 2 ** (i // 2), stride, name=f"block_{i}")(x, train)
+        return nn.Dense(self.outputs, name="head")(x.mean((1, 2)))

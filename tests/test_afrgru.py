@@ -1,0 +1,76 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from tcjax.cli.overrides import as_arguments
+from tcjax.data.dataset import Dataset
+from tcjax.data.samples import find_samples
+from tcjax.forecasting.forecaster import load
+from tcjax.models import AFRGRU
+from tcjax.types import Prediction
+from tests.samples import TINY, blank_targets, targets_along
+
+
+def test_one_command_trains_both_stages_and_the_second_leaves_afr_as_it_was(
+    tcjax, refusal, dataset, tmp_path
+):
+    model = TINY["afrgru"].override({"wind_branch": False, "dropout": 0.1})
+    settings = {f"model.{name}": value for name, value in model.flatten().items()}
+    for stage in "first_stage", "train":
+        settings |= {
+            f"{stage}.epochs": 2,
+            f"{stage}.learning_rate": 0.01,
+            f"{stage}.weight_decay": 0.1,
+        }
+    command = [
+        "train",
+        "--config",
+        "afrgru",
+        "--data",
+        dataset,
+        "--devices",
+        1,
+        *as_arguments(settings),
+    ]
+    run = tmp_path / "run"
+    tcjax(*command, "--workdir", run)
+
+    afr, afrgru = load(run / "first-stage"), load(run)
+    assert np.any(afrgru.variables["params"]["recurrence"]["out"]["kernel"])
+    shared = {
+        kind: {part: afrgru.variables[kind][part] for part in parts}
+        for kind, parts in afr.variables.items()
+    }
+    jax.tree.map(np.testing.assert_array_equal, shared, afr.variables)
+    samples = find_samples(Dataset(dataset), model.needs)
+    ours, theirs = afrgru.predict(samples).offset_deg, afr.predict(samples).offset_deg
+    assert list(ours) == list(range(24, 73, 6))
+    assert np.any(theirs[24])
+    np.testing.assert_array_equal(ours[24], theirs[24])
+
+    assert "Finished" in tcjax(*command, "--workdir", run).err
+    other = ["--workdir", tmp_path / "other", "--init-from", run / "first-stage"]
+    assert "model.persistence is 0.0, not 0.5" in refusal(
+        *command, *other, "--model.persistence", 0.5
+    )
+
+
+@pytest.mark.parametrize("cell", ["rnn", "lstm", "gru"])
+def test_a_cascade_gives_every_lead_and_trains_whole(cell):
+    model = TINY["afrgru"].override({"cell": cell, "two_stage": False})
+    init = model.module().init_with_output
+    prediction, variables = jax.eval_shape(init, jax.random.key(0), model.example_inputs())
+    assert list(prediction.offset_deg) == list(range(6, 73, 6))
+    assert model.first_stage() is None
+    assert not any(model.frozen((part,)) for part in variables["params"])
+    assert "wind_field" in jax.eval_shape(model.loss, prediction, blank_targets(model), 0.0)
+
+
+def test_the_second_stages_loss_worked_by_hand():
+    # Only 30 h counts. From the true 24 h fix the storm steps (1, 0), and the forecast (0, 2).
+    offsets = {24: jnp.array([[99.0, 99.0]]), 30: jnp.array([[4.0, 2.0]])}
+    losses = AFRGRU().loss(Prediction(offsets), targets_along(np.arange(6), [130] * 6), 0)
+    assert {name: term.item() for name, term in losses.items()} == pytest.approx(
+        {"location": 0.5 * 1.5, "distance": 0.1 * 1, "angle": 0.4 * 1}, rel=1e-5
+    )
