@@ -21,9 +21,9 @@ LACKING ?= annotated-types antimeridian array-record basemap-data cftime chardet
 
 .PHONY: demo install test test-all test-gpu lint api benchmark full-size-resnet
 .PHONY: benchmark-h100 benchmark-prepare benchmark-profile benchmark-scale gpu-wheels
-.PHONY: weights-cliper-wnp weights-cliper-global weights-afr-wnp-2016 weights-extrapolation
+.PHONY: weights-cliper-wnp weights-cliper-global weights-afr-wnp-2016 weights-extrapolation weights-life
 .PHONY: accuracy-simulated accuracy-bfloat16 accuracy-zoo accuracy-cliper accuracy-jtwc accuracy-2016
-.PHONY: accuracy-live
+.PHONY: accuracy-live accuracy-life
 
 demo: .venv/has-test
 	$(BIN)/python train.py --config configs/afr.py
@@ -99,6 +99,10 @@ accuracy-jtwc: datasets/jtwc
 accuracy-live: .venv/has-test
 	$(BIN)/python -m benchmarks.live_rules --cma "$(CMA)" --hurdat2 "$(HURDAT2)" --adecks "$(ADECKS)"
 
+accuracy-life: datasets/cliper datasets/ibtracs
+	$(BIN)/python -m benchmarks.life cliper-wnp datasets/cliper
+	$(BIN)/python -m benchmarks.life cliper-global datasets/ibtracs
+
 accuracy-2016: datasets/afr_2016
 	for k in $(FOLDS); do $(BIN)/tcjax train --config $(CONFIG) --data $< --split.fold $$k || exit; done
 	$(BIN)/tcjax evaluate --model $(FOLDS:%=runs/$(CONFIG)-fold%) --data $< --out scores/$(CONFIG)
@@ -115,6 +119,11 @@ weights-cliper-global: datasets/ibtracs
 	$(BIN)/tcjax train --config cliper_global --data $<
 	$(BIN)/tcjax export --model runs/cliper_global --out weights/cliper-global
 	$(BIN)/tcjax evaluate --model weights/cliper-global --data $< --out scores/cliper-global
+
+# It learns along the shipped track models' forecasts, so put any new ones in their place first.
+weights-life: datasets/cliper datasets/ibtracs
+	$(BIN)/python -m tcjax.training.life --out weights/life \
+		--source cliper-wnp datasets/cliper --source cliper-global datasets/ibtracs
 
 weights-extrapolation: datasets/ibtracs
 	$(BIN)/tcjax export --model extrapolation --data $< --out weights/extrapolation

@@ -12,7 +12,9 @@ from tcjax.config import Needs
 from tcjax.data.cases import Cases
 from tcjax.data.dataset import Dataset
 from tcjax.data.eligibility import find_samples
+from tcjax.data.life import Origin
 from tcjax.data.prepare import dataset_of_fixes, six_hourly
+from tcjax.forecasting.life import shipped_life
 from tcjax.forecasting.typos import find_typos
 from tcjax.verification.scores import case_errors
 
@@ -77,7 +79,8 @@ def score_blanks(samples: Cases) -> None:
             last, "pressure_hpa"
         ),
     }.items():
-        forecast_ms = model.forecast_cases(typhoons, blanked)["wind_ms"].sel(lead_h=6)
+        forecast = model.forecast_cases(typhoons, blanked)
+        forecast_ms = shipped_life().fill(forecast, Origin.of(typhoons, blanked))["wind_ms"][:, 1]
         print(f"  {name}: {float(abs(forecast_ms - true_ms).mean()):.1f}")
 
 

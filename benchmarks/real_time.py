@@ -1,4 +1,4 @@
-"""A cross-validation's scores on best tracks, and on the same tracks as real time gives them."""
+"""Models' scores on their test storms, from best tracks and as real time gives them."""
 
 import argparse
 from collections.abc import Callable
@@ -42,10 +42,8 @@ def main() -> None:
             case_errors(pd.concat(map(scored_forecasts, models, tests, pasts)), args.data.fixes)
             for models in (args.folds, [baseline] * len(tests))
         )
-        ours = ours.assign(
-            inside=ours["error_km"] <= ours["cone_km"], wind=ours["wind_error_ms"].abs()
-        )
-        columns = ["error_km", "inside", "crps_km", "crps_by_lead_km", "wind"]
+        ours = ours.assign(inside=ours["error_km"] <= ours["cone_km"])
+        columns = ["error_km", "inside", "crps_km", "crps_by_lead_km"]
         table = ours.groupby("lead_h")[columns].mean()
         table.insert(
             1, "skill", 1 - table["error_km"] / theirs.groupby("lead_h")["error_km"].mean()

@@ -8,9 +8,10 @@ from tcjax.config import Config, Split, Training
 from tcjax.models import AFRSteered
 
 sizes = dict(load_config("afr_2016").model)
+prior = load_config("cliper_wnp").model
 
 config = Config(
-    model=AFRSteered(**sizes | {"leads_h": (6, 12, 18, 24), "persistence": 0}),
+    model=AFRSteered(**sizes | {"leads_h": (6, 12, 18, 24), "persistence": 0, "prior": prior}),
     train=Training(
         epochs=8,
         batch_size=32,

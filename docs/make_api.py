@@ -11,7 +11,10 @@ SECTIONS = {
     "Data": {"tcjax": "read_tracks read_forecasts open_fields prepare open_dataset"},
     "Training": {"tcjax": "load_config train fine_tune export run_study"},
     "A loop of your own": {"tcjax": "batches initial_variables optimiser save_model"},
-    "Forecasts": {"tcjax": "load forecast as_table strike_probability save_forecast"},
+    "Forecasts": {"tcjax": "load forecast as_table save_forecast"},
+    "Strikes and landfall": {
+        "tcjax": "read_places strike_probability strike_table landfall save_strikes"
+    },
     "Scores": {"tcjax": "evaluate"},
     "What the functions return": {
         "tcjax.data.dataset": "Dataset",

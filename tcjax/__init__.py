@@ -11,13 +11,17 @@ if TYPE_CHECKING:
     from tcjax.forecasting.forecaster import forecast as forecast
     from tcjax.forecasting.forecaster import load as load
     from tcjax.forecasting.result import as_table as as_table
+    from tcjax.forecasting.strike import landfall as landfall
     from tcjax.forecasting.strike import strike_probability as strike_probability
+    from tcjax.forecasting.strike import strike_table as strike_table
     from tcjax.models import create_model as create_model
     from tcjax.models import example_inputs as example_inputs
     from tcjax.models import list_models as list_models
     from tcjax.reports.forecasts import save_forecast as save_forecast
+    from tcjax.reports.forecasts import save_strikes as save_strikes
     from tcjax.reports.scores import evaluate as evaluate
     from tcjax.sources.fields import open_fields as open_fields
+    from tcjax.sources.places import read_places as read_places
     from tcjax.sources.tracks import read_forecasts as read_forecasts
     from tcjax.sources.tracks import read_tracks as read_tracks
     from tcjax.store.configs import load_config as load_config
@@ -35,11 +39,12 @@ _FUNCTIONS = {
     "data.prepare": ["prepare"],
     "forecasting.forecaster": ["forecast", "load"],
     "forecasting.result": ["as_table"],
-    "forecasting.strike": ["strike_probability"],
+    "forecasting.strike": ["landfall", "strike_probability", "strike_table"],
     "models": ["create_model", "example_inputs", "list_models"],
-    "reports.forecasts": ["save_forecast"],
+    "reports.forecasts": ["save_forecast", "save_strikes"],
     "reports.scores": ["evaluate"],
     "sources.fields": ["open_fields"],
+    "sources.places": ["read_places"],
     "sources.tracks": ["read_forecasts", "read_tracks"],
     "store.configs": ["load_config"],
     "studies.running": ["run_study"],

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-_TEXT_COLUMNS = ("model", "inputs", "variant", "run", "score")
+_TEXT_COLUMNS = ("model", "inputs", "variant", "run", "score", "place")
 
 
 def progress_bar() -> Progress:

@@ -55,6 +55,16 @@ def is_within(lat: Numbers, lon: Numbers, *box: float) -> NDArray:
     return (south <= lat) & (lat <= north) & ((lon - west) % 360 <= east - west)
 
 
+def basin_of(lat: Numbers, lon: Numbers) -> NDArray:
+    """Return ATCF's code for the basin that each position is in."""
+    lat, lon = np.asarray(lat), np.asarray(lon) % 360
+    # The oceans meet along Central America.
+    atlantic_from = np.interp(lat, [8, 9, 13, 17, 18], [283, 277, 274, 265, 260])
+    edges_passed = np.searchsorted([30, 100, 180, 220], lon, "right") + (lon >= atlantic_from)
+    northern = np.array(["AL", "IO", "WP", "CP", "EP", "AL"])[edges_passed]
+    return np.where(lat < 0, np.where((lon > 290) | (lon < 20), "SL", "SH"), northern)
+
+
 def describe_position(lat: float, lon: float) -> str:
     """Return a position as forecasters write it, such as "14.2N 128.4E"."""
     east = float(wrap_degrees(lon))

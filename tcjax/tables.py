@@ -23,6 +23,7 @@ SCORE_TITLES = {
     "along_bias_km": "Along-track bias, km (+ fast)",
     "cross_bias_km": "Cross-track bias, km (+ right)",
     "wind_mae_ms": "Mean absolute wind error, m/s",
+    "wind_land_mae_ms": "Mean absolute wind error over land, m/s",
     "wind_bias_ms": "Wind bias, m/s (+ too strong)",
     "pressure_mae_hpa": "Mean absolute pressure error, hPa",
     "pressure_bias_hpa": "Pressure bias, hPa (+ too weak)",

@@ -11,6 +11,15 @@ STEP_H = 6
 
 FEATURE_COUNT = 53
 
+TROPICAL_STORM_MS, TYPHOON_MS = 17.2, 32.7
+"""These are forces 8 and 12, or 34 and 64 kt."""
+
+LIFE_STEPS = 20
+"""The life stage is trained for this many steps, and every live forecast runs for as many."""
+
+RAPID_MS, RAPID_STEPS = 15.0, 4
+"""A storm intensifies rapidly if its wind rises by this much in this many steps."""
+
 type Leaf = Any
 """It is a NumPy array in a loader, and a JAX array in a model."""
 
@@ -38,6 +47,7 @@ Score = Literal[
     "cone_km",
     "crps_km",
     "crps_by_lead_km",
+    "wind_land_mae_ms",
 ]
 """The columns of `scores.csv`."""
 
@@ -87,6 +97,7 @@ class Inputs(NamedTuple):
         repeats: By group, in a hindcast, so that a model may encode each frame once.
         predictors: The standardised predictors by name, (batch, time), at the history's fixes.
         predictors_known: The masks of `predictors`.
+        southern: Whether each storm is a southern one, and so is mirrored, (batch,).
     """
 
     history: Track
@@ -99,6 +110,7 @@ class Inputs(NamedTuple):
     repeats: Mapping[str, Repeats] = {}
     predictors: Mapping[str, Leaf] = {}
     predictors_known: Mapping[str, Leaf] = {}
+    southern: Leaf = None
 
 
 class Targets(NamedTuple):

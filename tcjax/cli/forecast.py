@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from cyclopts import Parameter
 
@@ -31,7 +31,11 @@ def forecast(
     time: str | None = None,
     out: Sequence[Path] = (),
     place: Annotated[Sequence[tuple[str, str]], Parameter(metavar="LAT LON")] = (),
+    places: Annotated[Path | None, Parameter(metavar="FILE")] = None,
+    radius_km: Annotated[float, Parameter(metavar="N")] = 120,
+    strikes_out: Sequence[Path] = (),
     members: options.Count = 0,
+    all_leads: bool = False,
     knots: bool = False,
     trust_fixes: bool = False,
     diagnostics: bool = False,
@@ -45,25 +49,37 @@ def forecast(
         storm: Names or ids. The default is every storm that is alive at the initial time.
         time: The initial time in UTC, as 2016-09-12T00, or `all`. The default is the newest.
         out: Files to write, and not a table: .csv, .nc, .dat (a-deck), .geojson, .png, .pdf, .svg.
-        place: Print the probability that the centre passes within 120 km of this place.
+        place: Print the chance that the centre passes near this place, and when.
+        places: The same for a CSV or xlsx table of places, with the headings name, lat and lon.
+        radius_km: How near that is.
+        strikes_out: Files for that chance: a .csv by place and lead, or a .png, .pdf or .svg map.
         members: How many ensemble members to add.
+        all_leads: Go on after the storm has most likely gone.
         knots: Show wind in knots, in the table and on the map.
         trust_fixes: Forecast from fixes that look mistyped.
         diagnostics: Add the reconstructed fields and the attention maps to a .nc file.
     """
-    from tcjax.cli.forecast_tables import forecast_tables, strike_table
+    import pandas as pd
+
+    from tcjax.cli.forecast_tables import forecast_tables, landfall_table, strikes_table
     from tcjax.config import Needs, Simulation
     from tcjax.data.prepare import read_sources
-    from tcjax.forecasting.request import read_time, select_storms
-    from tcjax.reports.forecasts import check_output
+    from tcjax.forecasting.request import ALL, read_time, select_storms
+    from tcjax.forecasting.strike import check_radius
+    from tcjax.reports.forecasts import check_output, check_strikes_output
     from tcjax.sources.files import check_not_inputs
 
-    places = [_read_place(*words) for words in place]
+    sites = tcjax.read_places([_read_place(*words) for words in place])
+    if places:
+        sites = pd.concat([tcjax.read_places(places, encoding=reading.get("encoding")), sites])
+    check_radius(radius_km)
     for path in out:
         check_output(path, members=members)
+    if twice := {path.resolve() for path in out} & {path.resolve() for path in strikes_out}:
+        raise TcjaxError(f"--out and --strikes-out both name {twice.pop().name}. Rename one.")
     if diagnostics and not any(path.suffix.lower() == ".nc" for path in out):
         raise TcjaxError("--diagnostics are written to netCDF alone. Add --out forecast.nc.")
-    check_not_inputs(out, [*tracks, *(fields or [])])
+    check_not_inputs([*out, *strikes_out], [*tracks, *(fields or []), *filter(None, [places])])
     options.run_imports(imports)
     loaded = tcjax.load(model) if model else None
     needs = loaded.record.needs if loaded else Needs()
@@ -71,25 +87,34 @@ def forecast(
     storms = select_storms(fixes, storm, read_time(time))["storm_id"].nunique()
     for path in out:
         check_output(path, storms=storms)
+    for path in strikes_out:
+        check_strikes_output(path, len(sites), storms, hindcast=read_time(time) == ALL)
 
+    wants_chances = len(sites) > 0 or bool(strikes_out)
     result = tcjax.forecast(
         fixes,
         fields or simulated_fields,
         model=loaded,
         storm=storm,
         time=time,
-        members=max(members, _STRIKE_MEMBERS) if places else members,
+        members=max(members, _STRIKE_MEMBERS) if wants_chances else members,
         trust_fixes=trust_fixes,
         diagnostics=diagnostics,
+        all_leads=all_leads,
     )
     if time is None:
         _report_ages(result, fixes)
     tables = [] if out else forecast_tables(result, knots)
-    if places:
-        tables += [strike_table(result.isel(member=slice(_STRIKE_MEMBERS)), at) for at in places]
+    choices: dict[str, Any] = {"knots": knots, "places": sites, "radius_km": radius_km}
+    if wants_chances:
+        tables += [strikes_table(result, sites, radius_km)] if len(sites) else []
+        tables += [landfall_table(result, knots)]
+        for path in strikes_out:
+            tcjax.save_strikes(result, path, fixes, **choices)
+            log.info(f"Wrote {path}.")
         result = result.isel(member=slice(members)) if members else result.drop_dims("member")
     for path in out:
-        tcjax.save_forecast(result, path, fixes, knots=knots, places=places)
+        tcjax.save_forecast(result, path, fixes, **choices)
         log.info(f"Wrote {path}.")
     if tables:
         print_tables(tables)

@@ -1,5 +1,6 @@
 """This module lays a forecast out as tables for the terminal."""
 
+import textwrap
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,20 +9,24 @@ import xarray as xr
 from rich.table import Table
 from rich.text import Text
 
-from tcjax.console import new_table
+from tcjax.console import new_table, plural, printable
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.request import describe_storm
-from tcjax.forecasting.strike import STRIKE_RADIUS_KM, strike_probability
+from tcjax.forecasting.strike import LEAST_SHOWN, STRIKE_RADIUS_KM, landfall, strike_table
 from tcjax.forecasting.writers.storms import (
-    Place,
     StormForecasts,
     disclaimer,
+    percent,
     split_by_storm,
     whole_wind,
 )
 from tcjax.geo import describe_position
 
 _MOST_FORECASTS = 5000
+_NOTE_WIDTH = 88
+_FEW_PLACES = 20
+"""More places than this are printed likeliest first, and without the unlikely ones."""
+_TIME_HEADERS = "earliest\nUTC", "likeliest\nUTC"
 
 
 def forecast_tables(forecast: xr.Dataset, knots: bool = False) -> list[Table]:
@@ -40,30 +45,97 @@ def forecast_tables(forecast: xr.Dataset, knots: bool = False) -> list[Table]:
     ]
 
 
-def strike_table(forecast: xr.Dataset, place: Place) -> Table:
-    """Return, for each case of `forecast` and each day, the probability of passing near `place`."""
-    share = strike_probability(forecast, *place)
-    last_h = share.notnull().cumsum("lead_h").idxmax("lead_h").values
-    leads_h = [h for h in share["lead_h"].values[1:] if h % 24 == 0 or h in last_h]
-    share = share.sel(lead_h=leads_h)
-    cases = forecast[["storm_id", "name", "init_time", "model"]].to_dataframe()
+def strikes_table(forecast: xr.Dataset, places: pd.DataFrame, radius_km: float) -> Table:
+    """Return, for each case and place, the chance of a strike by each day, and its times."""
+    last_h = forecast["lead_h"].values[-1]
+    days = forecast.isel(lead_h=(forecast["lead_h"] % 24 == 0) | (forecast["lead_h"] == last_h))
+    chances = strike_table(forecast, places, radius_km)
+    chances = chances[chances["lead_h"].isin(leads_h := days["lead_h"].values[1:])]
+    by_day = chances["probability"].to_numpy().reshape(-1, len(leads_h))
+    final = chances[chances["lead_h"] == last_h].reset_index(drop=True)
+    final["case"] = final.index // len(places)
+    notes = [
+        f"From {forecast.sizes['member']:,} ensemble members.",
+        f"As a storm is with 34 kt or more, and as a typhoon with 64 kt, both by {last_h} h.",
+        "Of the members that come, a tenth do by the earliest time, and half by the likeliest.",
+    ]
+    if len(places) > _FEW_PLACES:
+        final = final.sort_values(["case", "probability"], ascending=[True, False], kind="stable")
+        if unlikely := (is_unlikely := final["probability"] < LEAST_SHOWN).sum():
+            final = final[~is_unlikely]
+            notes.append(f"Left out: {plural(unlikely, 'row')} under {LEAST_SHOWN:.0%}.")
+    notes.append("For every place and lead time, add --strikes-out strikes.csv.")
     rows = (
         [
-            describe_storm(case["storm_id"], case["name"]),
-            case["model"],
-            f"{case['init_time']:%Y-%m-%dT%H}",
-            *map(_percent, shares),
+            printable(row["place"]),
+            *map(
+                percent, [*by_day[i], row["tropical_storm_probability"], row["typhoon_probability"]]
+            ),
+            *_times(row),
         ]
-        for case, shares in zip(cases.to_dict("records"), share.values, strict=True)
+        for i, row in final.to_dict("index").items()
     )
-    return _table(
-        f"Probability that the centre passes within {STRIKE_RADIUS_KM:g} km of "
-        f"{describe_position(*place)}",
-        ["storm", "model", "initial time UTC", *(f"by\n{lead_h} h" for lead_h in leads_h)],
+    days_headers = (f"by\n{lead_h} h" for lead_h in leads_h)
+    return _table_of_cases(
+        f"Probability that the centre passes within {radius_km:g} km",
+        forecast,
+        final,
+        ["place", *days_headers, "as a\nstorm", "as a\ntyphoon", *_TIME_HEADERS],
         rows,
-        f"From {forecast.sizes['member']:,} ensemble members, if the storm lasts that long.",
+        *notes,
+    )
+
+
+def landfall_table(forecast: xr.Dataset, knots: bool = False) -> Table:
+    """Return, for each case, the chance of its next landfall, and the likeliest place and time."""
+    landfalls, unit = landfall(forecast), "kt" if knots else "m/s"
+    rows = (
+        [
+            percent(row["probability"]),
+            *_position_and_wind(row, unit),
+            percent(row["place_probability"]),
+            *_times(row),
+        ]
+        for row in landfalls.to_dict("records")
+    )
+    return _table_of_cases(
+        f"Next landfall, by {forecast['lead_h'].values[-1]} h",
+        forecast,
+        landfalls,
+        ["chance", "likeliest\nposition", f"wind\n{unit}", "chance\nthere", *_TIME_HEADERS],
+        rows,
+        f"Chance there: of a landfall within {STRIKE_RADIUS_KM:g} km of that position.",
+        "The earliest time is for any coast. Small islands do not count.",
         disclaimer(forecast),
     )
+
+
+def _table_of_cases(
+    title: str,
+    forecast: xr.Dataset,
+    cases: pd.DataFrame,
+    headers: list[str],
+    rows: Iterable[list[str]],
+    *notes: str,
+) -> Table:
+    """Return a table whose rows begin with their case, or whose title names the only one."""
+    keys = ["storm_id", "name", "model", "init_time"]
+
+    def words(storm_id: str, name: str, model: str, time: pd.Timestamp) -> list[str]:
+        return [printable(describe_storm(storm_id, name)), model, f"{time:%Y-%m-%dT%H}"]
+
+    if forecast.sizes["case"] == 1:
+        only = "{}, by {} from {} UTC".format(*words(*forecast[keys].to_dataframe()[keys].iloc[0]))
+        return _table(f"{title}\n{only}", headers, rows, *notes)
+    labelled = (
+        [*words(*case), *row] for case, row in zip(cases[keys].to_numpy(), rows, strict=True)
+    )
+    return _table(title, ["storm", "model", "initial time UTC", *headers], labelled, *notes)
+
+
+def _times(row: dict) -> list[str]:
+    times = row["earliest_time"], row["likeliest_time"]
+    return ["" if pd.isna(time) else f"{time:%d %b %H}" for time in times]
 
 
 def _by_lead_time(storm: StormForecasts, unit: str, notice: str) -> Table:
@@ -74,25 +146,28 @@ def _by_lead_time(storm: StormForecasts, unit: str, notice: str) -> Table:
             *_position_and_wind(row, unit),
             _whole(row["pressure_hpa"]),
             _whole(row["cone_km"] or np.nan),
+            percent(row["survival"]) if row["lead_h"] else "",
         ]
         for row in storm.cases[0].rows.to_dict("records")
     )
-    notes = [f"Wind: {storm.describe_wind()}."]
-    if storm.cases[0].rows["cone_km"].any():
+    case = storm.cases[0]
+    notes = [case.ending, case.continuation]
+    if rapid := percent(case.rows["rapid_intensification"].iloc[0]):
+        notes.append(f"Rapid intensification, by 15 m/s (30 kt) in the next 24 h: {rapid}.")
+    notes.append(f"Wind: {storm.describe_wind()}. Lasts: the chance that the storm still exists.")
+    if case.rows["cone_km"].any():
         notes.append("Cone: the radius that holds the centre two times in three.")
     return _table(
         f"{storm.label}\n{storm.describe_forecasts()}",
-        ["lead time", "valid UTC", "position", f"wind {unit}", "pressure hPa", "cone km"],
+        ["lead time", "valid UTC", "position", f"wind {unit}", "pressure hPa", "cone km", "lasts"],
         rows,
-        *notes,
+        *filter(None, notes),
         notice,
     )
 
 
 def _by_initial_time(storm: StormForecasts, unit: str, notice: str) -> Table:
-    placed_h = storm.cases[-1].track["lead_h"].to_numpy()
-    leads_h = sorted({placed_h[abs(placed_h - wanted).argmin()] for wanted in (0, 24, 72)})
-    rows = []
+    leads_h, rows = [0, 24, 72], []
     for case in storm.cases:
         shown = case.rows.set_index("lead_h").reindex(leads_h).to_dict("records")
         cells = (cell for row in shown for cell in _position_and_wind(row, unit))
@@ -102,12 +177,14 @@ def _by_initial_time(storm: StormForecasts, unit: str, notice: str) -> Table:
         ["initial time UTC", *(x for h in leads_h for x in (f"at {h} h", unit))],
         rows,
         f"Wind: {storm.describe_wind()}. For every lead time, add --out forecasts.csv.",
+        "A blank is after the storm has most likely gone.",
         notice,
     )
 
 
 def _table(title: str, headers: list[str], rows: Iterable[list[str]], *notes: str) -> Table:
     """Return a table of `Text`, since rich would read a name in square brackets as a style."""
+    notes = tuple(line for note in notes for line in textwrap.wrap(note, _NOTE_WIDTH))
     table = new_table(max([*title.splitlines(), *notes], key=len), headers)
     table.title = Text(title, "bold")
     table.caption, table.caption_justify = Text("\n".join(notes) + "\n"), "left"
@@ -123,10 +200,3 @@ def _position_and_wind(row: dict, unit: str) -> list[str]:
 
 def _whole(value: float) -> str:
     return "" if np.isnan(value) else f"{value:.0f}"
-
-
-def _percent(share: float) -> str:
-    """Return a percentage, but never 0 or 100, which a finite ensemble cannot show."""
-    if np.isnan(share):
-        return ""
-    return "<1%" if share < 0.01 else ">99%" if share > 0.99 else f"{share:.0%}"

@@ -1,7 +1,7 @@
 """What every model declares. Training, forecasting and scoring know nothing else of it."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Architecture(Settings):
 
     name: ClassVar[str]
     trainable: ClassVar[bool] = True
+    outside_network: ClassVar[tuple[str, ...]] = ()
+    """Two models that differ in these settings alone can use each other's weights as they are."""
 
     @property
     @abstractmethod
@@ -34,6 +36,10 @@ class Architecture(Settings):
     @abstractmethod
     def loss(self, prediction: Prediction, targets: Targets, progress: Leaf) -> Losses:
         """Return the loss's named, weighted terms. `progress` runs from 0 to 1 over training."""
+
+    def network_settings(self) -> dict[str, Any]:
+        """Return the settings, by dotted name, that say what its weights mean."""
+        return {name: x for name, x in self.flatten().items() if name not in self.outside_network}
 
     def first_stage(self) -> "Architecture | None":
         """Return the model, if any, whose trained variables the submodule `first_stage` takes."""
@@ -68,4 +74,5 @@ class Architecture(Settings):
             field_scales=scales,
             predictors={name: np.zeros_like(steps) for name in needs.predictor_names},
             predictors_known={name: np.ones(steps.shape, bool) for name in needs.predictor_names},
+            southern=np.zeros(batch_size, bool),
         )

@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tcjax.config import Needs
 from tcjax.data.cases import Future, Past
 from tcjax.data.features import cliper_features, season
+from tcjax.data.mirror import Mirror
 from tcjax.data.normalisation import Normalisation
 from tcjax.types import Inputs, Scale, Targets, Track
 
 # Regressions of six-hour changes, on the shipped track models' validation years.
-_MS_PER_HPA, _HPA_PER_MS, _PERSISTENCE = -0.55, -1.5, 0.6
+_MS_PER_HPA, HPA_PER_MS, _PERSISTENCE = -0.55, -1.5, 0.6
 _RECENT_FIXES = 3
 
 
-def build_inputs(past: Past, needs: Needs, normalisation: Normalisation) -> Inputs:
+def build_inputs(past: Past, mirror: Mirror, normalisation: Normalisation) -> Inputs:
     """Return what a network takes."""
+    needs = mirror.needs
     history = fill_intensity(Track(*(values[:, -needs.history :] for values in past.track)))
     mean, std = np.array(normalisation.features).T
     features = (cliper_features(history, past.month) - mean) / std
@@ -40,6 +41,7 @@ def build_inputs(past: Past, needs: Needs, normalisation: Normalisation) -> Inpu
         },
         predictors={name: np.nan_to_num(x).astype(np.float32) for name, x in predictors.items()},
         predictors_known={name: ~np.isnan(x) for name, x in predictors.items()},
+        southern=mirror.southern,
     )
 
 
@@ -63,7 +65,7 @@ def fill_intensity(history: Track) -> Track:
     """
     placed = ~np.isnan(history.lat)
     wind_ms = _fill(history.wind_ms, history.pressure_hpa * _MS_PER_HPA, placed)
-    pressure_hpa = _fill(history.pressure_hpa, history.wind_ms * _HPA_PER_MS, placed)
+    pressure_hpa = _fill(history.pressure_hpa, history.wind_ms * HPA_PER_MS, placed)
     return history._replace(wind_ms=wind_ms.clip(0), pressure_hpa=pressure_hpa)
 
 

@@ -31,13 +31,11 @@ class Example(NamedTuple):
     `FrameTable`, (case, time).
 
     Attributes:
-        southern: Whether each case is mirrored.
         noise_seeds: A number for each case, if its past frames are to get noise.
     """
 
     inputs: Inputs
     targets: Targets | None
-    southern: Leaf
     noise_seeds: Leaf = None
 
 
@@ -131,7 +129,7 @@ class FinishFrames:
         self, fields: Frames, example: Example, table: Frames | None
     ) -> dict[str, Leaf]:
         gathered = {name: table[name][x] if table else x for name, x in fields.items()}
-        mirrored = Mirror(self.needs, example.southern).frames(gathered)
+        mirrored = Mirror(self.needs, example.inputs.southern).frames(gathered)
         return standardise(mirrored, example.inputs.field_scales)
 
 

@@ -21,7 +21,7 @@ from tcjax.types import Repeats
 def forecast_example(past: Past, needs: Needs, normalisation: Normalisation) -> Example:
     """Return the example of a past, which has no targets and gets no noise."""
     mirror = Mirror.of(past, needs)
-    return Example(build_inputs(mirror.past(past), needs, normalisation), None, mirror.southern)
+    return Example(build_inputs(mirror.past(past), mirror, normalisation), None)
 
 
 def hindcast_batches(

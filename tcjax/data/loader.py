@@ -134,9 +134,8 @@ class BuildExample(grain.transforms.Map):
         pairs = zip(past.track, future.track, strict=True)
         track = Track(*(np.column_stack([before[:, -1], true[:, 1:]]) for before, true in pairs))
         return Example(
-            build_inputs(past, self.needs, self.normalisation),
+            build_inputs(past, mirror, self.normalisation),
             build_targets(future._replace(track=track)),
-            mirror.southern,
             batch.noise.seeds() if self.noisy else None,
         )
 

@@ -26,14 +26,14 @@ from tcjax.data.wind import wind_factor
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.live import forecast_request
 from tcjax.forecasting.request import Request, Time
-from tcjax.forecasting.result import as_forecast, with_diagnostics, with_spread
+from tcjax.forecasting.result import as_forecast, with_cone, with_diagnostics
 from tcjax.forecasting.spread import Spread
 from tcjax.models.registry import ARCHITECTURES, BLOCKS, list_models, parameter_count
 from tcjax.models.signature import forecast_signature
 from tcjax.sources.fields import Fields
 from tcjax.store.checkpoints import saved_steps
 from tcjax.store.models import LATEST, SHIPPED, StoredModel, Weights, model_folder, shipped_models
-from tcjax.store.records import ModelRecord
+from tcjax.store.records import ModelRecord, Region
 from tcjax.types import Prediction, Variables
 
 log = logging.getLogger(__name__)
@@ -139,20 +139,22 @@ class Forecaster:
         members: int = 0,
         trust_fixes: bool = False,
         diagnostics: bool = False,
+        all_leads: bool = False,
     ) -> xr.Dataset:
         """Forecast storms with this model. The arguments are those of `tcjax.forecast`."""
-        request = Request(storm, time, members, trust_fixes, diagnostics)
-        return forecast_request({self: self.record.region}, tracks, fields, request)
+        request = Request(storm, time, members, trust_fixes, diagnostics, all_leads)
+        models = {self: self.record.region}
+        return forecast_request(models, _best_shipped(), tracks, fields, request)
 
     def forecast_cases(
-        self, cases: Cases, past: Past | None = None, members: int = 0, diagnostics: bool = False
+        self, cases: Cases, past: Past | None = None, diagnostics: bool = False
     ) -> xr.Dataset:
-        """Return the forecast of a dataset's cases, from their own past or from an altered one."""
+        """Return its own values and its cone for some cases, from their past or an altered one."""
         past = past or cases.past(frames=False)
         prediction = self.predict(cases, past, diagnostics)
         forecast = as_forecast(self.record.name, cases, past, prediction)
         if (spread := self.spread) and spread.covers(forecast):
-            forecast = with_spread(forecast, spread, spread.course(cases, past, forecast), members)
+            forecast = with_cone(forecast, spread, spread.course(cases, past, forecast))
         return with_diagnostics(forecast, cases.needs, prediction) if diagnostics else forecast
 
     def predict(self, cases: Cases, past: Past, diagnostics: bool = False) -> Prediction:
@@ -255,8 +257,9 @@ def forecast(
     members: int = 0,
     trust_fixes: bool = False,
     diagnostics: bool = False,
+    all_leads: bool = False,
 ) -> xr.Dataset:
-    """Forecast storms.
+    """Forecast storms, every 6 h to 120 h or until they have most likely gone.
 
     Args:
         tracks: Anything that `read_tracks` takes or returns.
@@ -268,28 +271,35 @@ def forecast(
         members: How many ensemble members to add.
         trust_fixes: Whether to forecast from fixes that look mistyped.
         diagnostics: Whether to add the reconstructed fields and the attention maps.
+        all_leads: Whether to go on after the storm has most likely gone, as scoring does.
 
     Returns:
-        A Dataset with `lat`, `lon`, `wind_ms`, `pressure_hpa` and `cone_km` by `case` and `lead_h`.
-        Members are `member_lat` and `member_lon`. Diagnostics are named as `reconstructed_z_500`
-        and `attention_geopotential` are.
+        A Dataset with `lat`, `lon`, `wind_ms`, `pressure_hpa` and `cone_km` by `case` and `lead_h`,
+        which are NaN once `survival`, the chance that the storm still exists, is under 20%. Each
+        case has its `end_reason`, and its chance of `rapid_intensification`. Members are
+        `member_lat`, `member_lon`, `member_wind_ms` and `member_pressure_hpa`, NaN after each one's
+        own end. Diagnostics are named as `reconstructed_z_500` and `attention_geopotential` are.
     """
     if model is not None:
         models = {(model := load(model)): model.record.region}
     else:
-        shipped = {_shipped(name): longitudes for name, longitudes in BEST_FIRST.items()}
         models = {
-            each: each.record.region and each.record.region.between(*longitudes)
-            for each, longitudes in shipped.items()
+            each: region
+            for each, region in _best_shipped().items()
             if fields is not None or not each.record.needs.fields
         }
-    request = Request(storm, time, members, trust_fixes, diagnostics)
-    return forecast_request(models, tracks, fields, request)
+    request = Request(storm, time, members, trust_fixes, diagnostics, all_leads)
+    return forecast_request(models, _best_shipped(), tracks, fields, request)
 
 
 @cache
-def _shipped(name: str) -> Forecaster:
-    return Forecaster(StoredModel(ModelRecord.read(SHIPPED / name), SHIPPED / name))
+def _best_shipped() -> dict[Forecaster, Region | None]:
+    """Return the shipped models, best first, each with the region in which it beats the next."""
+    models: dict[Forecaster, Region | None] = {}
+    for name, longitudes in BEST_FIRST.items():
+        model = Forecaster(StoredModel(record := ModelRecord.read(SHIPPED / name), SHIPPED / name))
+        models[model] = record.region and record.region.between(*longitudes)
+    return models
 
 
 def apply_network(

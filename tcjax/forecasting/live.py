@@ -12,8 +12,14 @@ from tcjax.config import Simulation
 from tcjax.console import plural
 from tcjax.data.cases import Cases
 from tcjax.data.eligibility import Obstacle, find_obstacles
+from tcjax.data.life import Origin
 from tcjax.data.prepare import Tracks, dataset_of_fixes, read_sources
 from tcjax.errors import TcjaxError
+from tcjax.forecasting.continuation import continued, is_whole
+from tcjax.forecasting.ending import ended
+from tcjax.forecasting.leads import with_valid_times
+from tcjax.forecasting.life import shipped_life
+from tcjax.forecasting.members import LEAST_MEMBERS, with_members
 from tcjax.forecasting.request import Request, describe_storm, read_time, select_storms
 from tcjax.forecasting.typos import find_typos
 from tcjax.geo import describe_position
@@ -43,6 +49,10 @@ _REASONS = {
 }
 
 
+type Regions = Mapping["Forecaster", Region | None]
+"""It has models, best first, each with the region that it may forecast in."""
+
+
 class Candidates(NamedTuple):
     """A model's case for each initial fix that a request allows, which are the same for all models.
 
@@ -69,14 +79,16 @@ class Candidates(NamedTuple):
 
 
 def forecast_request(
-    models: Mapping["Forecaster", Region | None],
+    models: Regions,
+    shipped: Regions,
     tracks: Tracks,
     fields: Fields | None,
     request: Request,
 ) -> xr.Dataset:
     """Forecast each case with the first of the models that can, within that model's region.
 
-    The first model needs the most inputs, and the last the fewest.
+    The first model needs the most inputs, and the last the fewest. Where a model's leads are short,
+    the first of the `shipped` that needs no fields continues it.
     """
     first, last = next(iter(models)), next(reversed(list(models)))
     tracks, opened = read_sources(tracks, fields, first.record.needs, Simulation())
@@ -98,8 +110,8 @@ def forecast_request(
             if len(models) > 1:
                 name = model.record.name
                 log.info(f"Forecasting with {name}, the best shipped model that the inputs allow.")
-            forecasts.append(_forecast(model, cases[chosen == i], fixes, request))
-    forecast = forecasts[0] if len(forecasts) == 1 else _join(forecasts, chosen[chosen >= 0])
+            forecasts.append(_forecast(model, shipped, cases[chosen == i], fixes, request))
+    forecast = _join(forecasts, chosen[chosen >= 0])
     if request.diagnostics and set(forecast.dims) <= {"case", "lead_h", "member"}:
         name = forecast["model"].values[0]
         raise TcjaxError(f"{name} reconstructs no fields. Leave `diagnostics=True` out.")
@@ -169,16 +181,17 @@ def _report(candidates: Candidates, rows: pd.Index) -> None:
 
 
 def _forecast(
-    model: "Forecaster", cases: Cases, fixes: pd.DataFrame, request: Request
+    model: "Forecaster", shipped: Regions, cases: Cases, fixes: pd.DataFrame, request: Request
 ) -> xr.Dataset:
     """Return one model's forecast, with a notice of whatever qualifies it."""
     name, members = model.record.name, request.members
     if members and not model.spread:
         raise TcjaxError(f"{name} has no cone, so no members. Train it with validation storms.")
-    if not 0 <= members * len(cases) <= _MOST_MEMBER_TRACKS:
+    if members < 0 or (members and max(members, LEAST_MEMBERS) * len(cases) > _MOST_MEMBER_TRACKS):
         raise TcjaxError(
             f"{members:,} members of {len(cases):,} forecasts are not between 0 and "
-            f"{_MOST_MEMBER_TRACKS:,} tracks. Ask for fewer members, storms or times."
+            f"{_MOST_MEMBER_TRACKS:,} tracks, at {LEAST_MEMBERS} a forecast or more. "
+            "Ask for fewer members, storms or times."
         )
     if request.diagnostics and len(cases) > _MOST_DIAGNOSED_CASES:
         raise TcjaxError(
@@ -186,7 +199,13 @@ def _forecast(
             f"{len(cases):,}. Ask for fewer storms or times."
         )
     model.report_wind_conversion(cases)
-    forecast = model.forecast_cases(cases, None, members, request.diagnostics)
+    past = cases.past(frames=False)
+    forecast = _to_120_h(model.forecast_cases(cases, past, request.diagnostics), cases, shipped)
+    origin, life = Origin.of(cases, past), shipped_life()
+    forecast = life.fill(forecast, origin)
+    if members:
+        forecast = with_members(forecast, origin, life, members)
+    forecast = ended(forecast, request.all_leads)
     initial = cases.initial_fixes
     seen = initial["storm_id"].isin(model.stored.storms_seen(fixes, ("train",)))
     if seen.any():
@@ -198,10 +217,29 @@ def _forecast(
     return forecast.assign_coords(trained_on=("case", seen.to_numpy()))
 
 
+def _to_120_h(forecast: xr.Dataset, cases: Cases, shipped: Regions) -> xr.Dataset:
+    """Return it as it is, or continued on the best track-only model for each case."""
+    if is_whole(forecast):
+        nothing = np.full(len(cases), "", object), np.full(len(cases), np.nan)
+        return forecast.assign_coords(
+            continued_on=("case", nothing[0]), continued_after_h=("case", nothing[1])
+        )
+    fixes = cases.initial_fixes
+    inside = {m: x.contains(fixes) for m, x in shipped.items() if x and not m.record.needs.fields}
+    chosen = np.argmax(list(inside.values()), axis=0)
+    parts = [
+        continued(forecast.isel(case=chosen == i), cases[chosen == i], model)
+        for i, model in enumerate(inside)
+        if i in chosen
+    ]
+    return _join(parts, chosen)
+
+
 def _join(forecasts: list[xr.Dataset], model_numbers: np.ndarray) -> xr.Dataset:
     """Return several models' forecasts as one, with the cases in the order of the tracks."""
+    if len(forecasts) == 1:
+        return forecasts[0]
     joined = xr.concat(
         forecasts, "case", join="outer", coords="different", compat="equals", data_vars="all"
-    ).isel(case=model_numbers.argsort(kind="stable").argsort())
-    valid_time = joined["init_time"] + joined["lead_h"].astype("timedelta64[h]")
-    return joined.assign_coords(valid_time=valid_time.astype("datetime64[s]"))
+    )
+    return with_valid_times(joined.isel(case=model_numbers.argsort(kind="stable").argsort()))

@@ -28,6 +28,7 @@ class Request(NamedTuple):
     members: int
     trust_fixes: bool
     diagnostics: bool
+    all_leads: bool
 
 
 def select_storms(

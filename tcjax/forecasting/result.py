@@ -7,13 +7,16 @@ from numpy.typing import NDArray
 
 from tcjax.config import Needs
 from tcjax.data.cases import Cases, Past
+from tcjax.forecasting.leads import BY_LEAD
 from tcjax.forecasting.spread import Course, Spread
 from tcjax.sources.tracks.forecasts import FORECAST_COLUMNS
 from tcjax.types import STEP_H, Prediction
 
 NOT_A_WARNING = "For research only. This is not an official warning."
-
-_BY_LEAD = ("case", "lead_h")
+COLUMNS = [*FORECAST_COLUMNS, "survival"]
+"""Every table of tcjax's own forecasts has these."""
+OF_STORM = ["rapid_intensification", "end_reason"]
+"""A live forecast's has these too, which are the same at all of a case's lead times."""
 
 
 def as_forecast(model: str, cases: Cases, past: Past, prediction: Prediction) -> xr.Dataset:
@@ -35,30 +38,24 @@ def as_forecast(model: str, cases: Cases, past: Past, prediction: Prediction) ->
     }
     init_time = fixes["time"].to_numpy("datetime64[s]")
     return xr.Dataset(
-        {name: (_BY_LEAD, array) for name, array in values.items()},
+        {name: (BY_LEAD, array) for name, array in values.items()},
         {
             "lead_h": leads_h,
             "model": ("case", np.full(len(cases), model, object)),
             **{name: ("case", fixes[name].to_numpy(object)) for name in ("storm_id", "name")},
             "init_time": ("case", init_time),
-            "valid_time": (_BY_LEAD, init_time[:, None] + leads_h.astype("timedelta64[h]")),
+            "valid_time": (BY_LEAD, init_time[:, None] + leads_h.astype("timedelta64[h]")),
             "wind_period_min": ("case", fixes["wind_period_min"].to_numpy(float)),
         },
         {"notice": NOT_A_WARNING, "data": "simulated" if cases.dataset.simulated else "real"},
     )
 
 
-def with_spread(forecast: xr.Dataset, spread: Spread, course: Course, members: int) -> xr.Dataset:
-    """Return it with its cone, and with `member_lat` and `member_lon` if there are any members."""
-    added: dict[str, tuple] = {
-        "cone_km": (_BY_LEAD, np.insert(spread.cone_km(course), 0, 0, axis=1))
-    }
-    if members:
-        for name, later in zip(("lat", "lon"), spread.members(course, members), strict=True):
-            initial = np.tile(forecast[name].to_numpy()[:, None, :1], (members, 1))
-            paths = np.concatenate([initial, later], -1)
-            added[f"member_{name}"] = ("case", "member", "lead_h"), paths
-    return forecast.assign(xr.Dataset(added, {"lead_h": np.r_[0, course.leads_h]}))
+def with_cone(forecast: xr.Dataset, spread: Spread, course: Course) -> xr.Dataset:
+    """Return it with its cone."""
+    cone_km = np.insert(spread.cone_km(course), 0, 0, axis=1)
+    leads_h = {"lead_h": np.r_[0, course.leads_h]}
+    return forecast.assign(xr.Dataset({"cone_km": (BY_LEAD, cone_km)}, leads_h))
 
 
 def with_diagnostics(forecast: xr.Dataset, needs: Needs, prediction: Prediction) -> xr.Dataset:
@@ -87,9 +84,7 @@ def with_diagnostics(forecast: xr.Dataset, needs: Needs, prediction: Prediction)
 
 def as_table(forecast: xr.Dataset, extra: tuple[str, ...] = ()) -> pd.DataFrame:
     """Return a DataFrame with a forecast CSV's columns, and a row for each case and lead time."""
-    forecast = forecast.expand_dims([dim for dim in _BY_LEAD if dim not in forecast.dims])
-    table = (
-        forecast.drop_dims(set(forecast.dims) - {*_BY_LEAD}).to_dataframe(_BY_LEAD).reset_index()
-    )
+    forecast = forecast.expand_dims([dim for dim in BY_LEAD if dim not in forecast.dims])
+    table = forecast.drop_dims(set(forecast.dims) - {*BY_LEAD}).to_dataframe(BY_LEAD).reset_index()
     table = table.dropna(how="all", subset=["lat", "wind_ms", "pressure_hpa"], ignore_index=True)
-    return table[[*FORECAST_COLUMNS, *extra]]
+    return table.reindex(columns=[*COLUMNS, *table.filter(OF_STORM), *extra])

@@ -1,7 +1,7 @@
 """Any model's uncertainty, learnt from its errors on storms that it did not train on.
 
 The cone's radius is a log-linear function of the case. An error, divided by that radius and turned
-along and across the forecast's course, is a draw from one multivariate t over all leads.
+along and across the forecast's course, is taken for a draw from a multivariate t, for the CRPS.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from tcjax.data.cases import Cases, Past
 from tcjax.data.examples import fill_intensity
 from tcjax.data.features import season
 from tcjax.data.mirror import Mirror
-from tcjax.geo import bearing_deg, destination, great_circle_km, wrap_degrees
+from tcjax.geo import bearing_deg, great_circle_km, wrap_degrees
 from tcjax.types import STEP_H
 
 CONE_SHARE = 2 / 3
@@ -24,8 +24,24 @@ CONE_SHARE = 2 / 3
 _LEAST_CASES = 10
 _SHRINKAGE_CASES = 300
 """With this many cases, the cone depends on the case half as much as they suggest."""
+_ROUGHNESS_STRESS = 1.5
+"""Five fixes tell a rough track from a smooth one poorly, so a plain regression gives the first too
+narrow a cone, and the second too wide. For the slopes, noise counts this much more than it did."""
 _DEGREES_OF_FREEDOM = 10
 _SCALING_DRAWS, _CRPS_MEMBERS = 2000, 256
+
+
+class HeldOut(NamedTuple):
+    """Cases that a model did not train on, the past that it was given, and its forecast.
+
+    Attributes:
+        is_rough: Whether all the fixes of that past were moved, as real time moves them.
+    """
+
+    cases: Cases
+    past: Past
+    forecast: xr.Dataset
+    is_rough: bool = False
 
 
 class Course(NamedTuple):
@@ -84,7 +100,7 @@ class Course(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """A model's cone, and the distribution of its ensemble members.
+    """A model's cone, and the distribution of its errors.
 
     Attributes:
         leads_h: The lead times that it covers.
@@ -101,11 +117,11 @@ class Spread(NamedTuple):
     factor: NDArray
 
     @classmethod
-    def fit(cls, held_out: Sequence[tuple[Cases, Past, xr.Dataset]]) -> Self | None:
+    def fit(cls, held_out: Sequence[HeldOut]) -> Self | None:
         """Return the spread of some forecasts. A lead time with too few outcomes gets no cone."""
-        has_position = held_out[0][2]["lat"].notnull().all("case")
+        has_position = held_out[0].forecast["lat"].notnull().all("case")
         leads_h = has_position["lead_h"][has_position].to_numpy()[1:]
-        courses = [(Course.of(*each, leads_h), each[0]) for each in held_out]
+        courses = [(Course.of(*each[:3], leads_h), each.cases) for each in held_out]
         covariates = np.concatenate([course.covariates for course, _ in courses])
         misses = np.concatenate([course.misses_km(cases) for course, cases in courses])
         enough = (~np.isnan(misses[..., 0])).sum(0) >= _LEAST_CASES
@@ -116,7 +132,9 @@ class Spread(NamedTuple):
 
         limits = np.quantile(covariates, [0.001, 0.999], axis=0)
         covariates = covariates.clip(*limits)
-        weights = np.array(list(map(_fit_radius, covariates.swapaxes(0, 1), error_km.T)))
+        rough = np.concatenate([np.full(len(each.cases), each.is_rough) for each in held_out])
+        by_lead = zip(covariates.swapaxes(0, 1), error_km.T, strict=True)
+        weights = np.array([_fit_radius(*each, rough) for each in by_lead])
         in_radii = misses / _radius_km(weights, covariates)[..., None]
         covariance = pd.DataFrame(in_radii.reshape(len(misses), -1)).cov().fillna(0)
         # Each pair of leads has its own cases, so the estimate need not be positive definite.
@@ -133,20 +151,10 @@ class Spread(NamedTuple):
         return Course.of(cases, past, forecast, np.intersect1d(self.leads_h, forecast["lead_h"]))
 
     def cone_km(self, course: Course) -> NDArray:
-        """Return the radius that holds two thirds of outcomes, (case, lead)."""
+        """Return the radius that holds two thirds of outcomes, (case, lead). It never shrinks."""
         at = self.leads_h.searchsorted(course.leads_h)
-        return _radius_km(self.weights[at], course.covariates.clip(*self.limits[:, at]))
-
-    def members(self, course: Course, count: int) -> tuple[NDArray, NDArray]:
-        """Return latitudes and longitudes, (case, member, lead). Every case has the same draws."""
-        ahead, right = np.moveaxis(self._draws(course, count), -1, 0)
-        lat, lon = destination(
-            course.lat[:, None],
-            course.lon[:, None],
-            course.heading_deg[:, None] + np.degrees(np.arctan2(right, ahead)),
-            self.cone_km(course)[:, None] * np.hypot(ahead, right),
-        )
-        return course.mirror.negate(lat), lon
+        radius_km = _radius_km(self.weights[at], course.covariates.clip(*self.limits[:, at]))
+        return np.maximum.accumulate(radius_km, axis=1)
 
     def crps_km(self, course: Course, cases: Cases, by_case: bool = True) -> NDArray:
         """Return the CRPS of a position, (case, lead): E|X - y| - E|X - X'| / 2."""
@@ -174,12 +182,14 @@ class Spread(NamedTuple):
         return draws[:count, self.leads_h.searchsorted(course.leads_h)]
 
 
-def _fit_radius(covariates: NDArray, error_km: NDArray) -> NDArray:
+def _fit_radius(covariates: NDArray, error_km: NDArray, rough: NDArray) -> NDArray:
     """Return a ridge regression of the errors' logarithm, raised to hold two thirds of them."""
-    x, y = covariates[~np.isnan(error_km)], np.log(error_km[~np.isnan(error_km)])
+    x, y, rough = (each[~np.isnan(error_km)] for each in (covariates, np.log(error_km), rough))
+    stress = _ROUGHNESS_STRESS * rough * (y[rough].mean() - y[~rough].mean()) if rough.any() else 0
     scale = np.where(x.std(0) > 1e-6, x.std(0), np.inf)
     z = (x - x.mean(0)) / scale
-    slopes = np.linalg.solve(z.T @ z + _SHRINKAGE_CASES * np.eye(len(scale)), z.T @ y) / scale
+    ridge = z.T @ z + _SHRINKAGE_CASES * np.eye(len(scale))
+    slopes = np.linalg.solve(ridge, z.T @ (y + stress)) / scale
     return np.r_[np.quantile(y - x @ slopes, CONE_SHARE), slopes]
 
 

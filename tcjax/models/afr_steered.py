@@ -57,8 +57,10 @@ class AFRSteeredSimVP(nn.Module):
             offset_deg = {h: x + settings.head_share * learnt[h] for h, x in offset_deg.items()}
         return Prediction(
             offset_deg,
-            wind_ms={lead_h: prior.wind_ms[lead_h] for lead_h in leads_h},
-            pressure_hpa={lead_h: prior.pressure_hpa[lead_h] for lead_h in leads_h},
+            wind_ms={lead_h: prior.wind_ms[lead_h] for lead_h in leads_h if prior.wind_ms},
+            pressure_hpa={
+                lead_h: prior.pressure_hpa[lead_h] for lead_h in leads_h if prior.wind_ms
+            },
             fields=coming,
             intermediates={"weights": weights.reshape(-1, len(leads_h))},
             attention=attention,

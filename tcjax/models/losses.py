@@ -56,10 +56,21 @@ def track_losses(
     return losses
 
 
-def distance_error_deg(offset_deg: Mapping[int, Array], targets: Targets) -> Float[Array, " batch"]:
-    """Return the error in degrees of arc per day of lead time, so that every lead counts alike."""
+def distance_error_deg(
+    offset_deg: Mapping[int, Array], targets: Targets, coasting_weight: float = 0.0
+) -> Float[Array, " batch"]:
+    """Return the error in degrees of arc per day of lead time, so that every lead counts alike.
+
+    Only slow storms last long in the westerlies, so a model that learns from survivors alone makes
+    fast ones stall and come back. With a `coasting_weight`, the leads after a storm's end count by
+    that much, as if it had gone on as in its last 12 h.
+    """
     leads_h = list(offset_deg)
     true, known = true_offsets(targets, leads_h)
+    if coasting_weight:
+        coasted, has_ended = _coasted_offsets(targets, leads_h)
+        true = jnp.where(has_ended[..., None], coasted, true)
+        known += coasting_weight * has_ended
     miss = jnp.stack(list(offset_deg.values()), 1) - true
     miss = miss.at[..., 1].multiply(jnp.cos(jnp.radians(targets.track.lat[:, :1])))
     return mean_of_known(length(miss) * 24 / jnp.array(leads_h), known)
@@ -96,8 +107,19 @@ def true_offsets(
     return position[:, steps] - position[:, :1], targets.track_known.lat[:, steps]
 
 
-def mean_of_known(
-    values: Float[Array, "batch n"], known: Bool[Array, "batch n"]
-) -> Float[Array, " batch"]:
-    """Return each sample's mean of its known values, or 0 if it has none."""
-    return jnp.where(known, values, 0).sum(1) / jnp.maximum(known.sum(1), 1)
+def _coasted_offsets(
+    targets: Targets, leads_h: Sequence[int]
+) -> tuple[Float[Array, "batch lead 2"], Bool[Array, "batch lead"]]:
+    """Return where the storm would be had it kept its last motion, and whether it had ended."""
+    every_h = range(0, STEP_H * targets.track.lat.shape[1], STEP_H)
+    true, known = true_offsets(targets, every_h)
+    last = known.cumprod(1).sum(1, keepdims=True) - 1
+    end, before = (jnp.take_along_axis(true, (last - back)[..., None], 1) for back in (0, 2))
+    steps_after = jnp.array(leads_h) // STEP_H - last
+    is_last = (known.sum(1, keepdims=True) == last + 1) & (last >= 2)  # It may be a gap.
+    return end + (end - before) / 2 * steps_after[..., None], is_last & (steps_after > 0)
+
+
+def mean_of_known(values: Float[Array, "batch n"], known: Array) -> Float[Array, " batch"]:
+    """Return each sample's mean of its known values, or 0 with none. `known` may be weights."""
+    return jnp.where(known, known * values, 0).sum(1) / jnp.maximum(known.sum(1), 1)

@@ -15,13 +15,13 @@ from tcjax.verification.evaluation import BASELINE, Evaluation
 
 _COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 _BASELINE_COLOUR = "#6f7a85"
-_REFERENCE: dict[str, Any] = {"color": INK, "lw": 0.7, "ls": "--"}
-_MARKERS = "os^Dv<"
+REFERENCE: dict[str, Any] = {"color": INK, "lw": 0.7, "ls": "--"}
+MARKERS = "os^Dv<"
 _WIDTH_INCHES, _HEIGHT_INCHES, _LEGEND_ROW_INCHES = 4.0, 2.6, 0.17
 _DRAWN = ["lead_h", "value", "low", "high"]
 _CHARTED = [
     *("track_km", "along_mae_km", "cross_mae_km", "along_bias_km", "cross_bias_km"),
-    *("wind_mae_ms", "wind_bias_ms", "pressure_mae_hpa", "pressure_bias_hpa"),
+    *("wind_mae_ms", "wind_land_mae_ms", "wind_bias_ms", "pressure_mae_hpa", "pressure_bias_hpa"),
     *("cone_coverage", "cone_km"),
 ]
 
@@ -80,7 +80,7 @@ def draw_chart(evaluation: Evaluation, name: str, rows: pd.DataFrame, on_page: b
         lead_h, value, low, high = rows[rows["model"] == model][_DRAWN].to_numpy(float).T
         colour, place = colours[model], list(colours).index(model)
         # A marker of its own tells each model apart in grey print. The first is drawn on top.
-        marker = "x" if model == BASELINE else _MARKERS[place]
+        marker = "x" if model == BASELINE else MARKERS[place]
         (line,) = axes.plot(lead_h, value, c=colour, lw=1.2, marker=marker, ms=3, zorder=9 - place)
         legend[line] = label
         if len(lead_h) > 1:
@@ -95,11 +95,11 @@ def draw_chart(evaluation: Evaluation, name: str, rows: pd.DataFrame, on_page: b
     axes.xaxis.set_major_locator(MultipleLocator(step_h))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if name == "cone_coverage":
-        axes.axhline(2 / 3, **_REFERENCE)
+        axes.axhline(2 / 3, **REFERENCE)
         axes.set_ylim(0, 1.02)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     elif name == "track_skill" or "bias" in name:
-        axes.axhline(0, **_REFERENCE)
+        axes.axhline(0, **REFERENCE)
     else:
         axes.set_ylim(0, 1.05 * max(np.nanmax(rows[["value", "high"]]), 1))
     axes.tick_params(labelsize=8, length=2)

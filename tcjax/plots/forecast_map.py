@@ -2,10 +2,9 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,14 +20,13 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 from shapely.plotting import patch_from_polygon  # type: ignore[import-untyped]
 
-from tcjax.forecasting.strike import STRIKE_RADIUS_KM
 from tcjax.forecasting.writers.cone import cone_shape
 from tcjax.forecasting.writers.storms import (
     CaseForecast,
-    Place,
     StormForecasts,
     disclaimer,
     is_simulated,
+    percent,
     split_by_storm,
     whole_wind,
 )
@@ -36,15 +34,20 @@ from tcjax.geo import Numbers, describe_position, destination, wrap_degrees
 from tcjax.plots.earth import draw_earth
 from tcjax.plots.figures import INK, RED, if_drawable
 from tcjax.plots.labels import Labels
+from tcjax.plots.strike_map import draw_strike_chances, strike_key
 
 _ALONE_INCHES, _PANEL_INCHES = (10, 7), (7.2, 5.4)
-_LEFT, _RIGHT, _ABOVE, _BELOW, _KEY = 0.55, 0.25, 0.8, 0.35, 1.5
+_LEFT, _RIGHT, _ABOVE, _BELOW, _KEY = 0.55, 0.25, 0.8, 0.55, 1.5
 """These are the margins of a panel and the height of the key, in inches."""
 _FRAMED_PAST = pd.Timedelta(hours=48)
 _FRAMED_LAT = 72
 """Nearer a pole, a cone would stretch the frame round the whole Earth."""
 _NEAR_H = 72
-_MOST_MEMBERS = 200
+_SURE = 0.95
+"""A label gives the chance that the storm lasts, if that is less."""
+_MOST_MEMBERS, _MOST_NAMES = 200, 200
+_MOST_RINGS = 12
+"""More places than this are marked without their circles."""
 _TOWNS = Path(__file__).with_name("towns.csv")
 """Where two names would overlap, the earlier is shown."""
 _FAINT = "#566573"
@@ -64,14 +67,25 @@ _TYPHOON_NAMES = "Depression", "Storm", "Severe storm", "Typhoon", "Severe typho
 _FORCE_NAMES = "Below gale", "Gale force", "Storm force", *["Hurricane force"] * 3
 
 
-def draw_forecast(
-    forecast: xr.Dataset,
-    tracks: xr.Dataset | None = None,
-    knots: bool = False,
-    places: Sequence[Place] = (),
-) -> Figure:
-    """Return the map of a forecast. The arguments are those of `tcjax.save_forecast`."""
-    storms, unit = split_by_storm(forecast, tracks), "kt" if knots else "m/s"
+class MapChoices(NamedTuple):
+    """What a map shows besides the track.
+
+    Attributes:
+        unit: That of the wind, "kt" or "m/s".
+        places: What `read_places` returns.
+        radius_km: How near a strike is.
+        strikes: Whether to shade the chance of a strike, in place of the cone and the members.
+    """
+
+    unit: str
+    places: pd.DataFrame
+    radius_km: float
+    strikes: bool = False
+
+
+def draw_forecast(forecast: xr.Dataset, tracks: xr.Dataset | None, choices: MapChoices) -> Figure:
+    """Return the map of a forecast, with each storm's past from any `tracks`."""
+    storms = split_by_storm(forecast, tracks)
     columns = min(math.ceil(math.sqrt(len(storms))), 3)
     width, height = _ALONE_INCHES if len(storms) == 1 else _PANEL_INCHES
     cell = np.array([_LEFT + width + _RIGHT, _ABOVE + height + _BELOW])
@@ -81,18 +95,18 @@ def draw_forecast(
     for i, storm in enumerate(storms):
         corner = cell[0] * (i % columns) + _LEFT, size[1] - cell[1] * (i // columns + 1) + _BELOW
         axes = figure.add_axes((*corner / size, *(width, height) / size))
-        _draw_storm(axes, storm, unit, places)
-    _draw_key(figure, forecast, storms, unit, places)
+        _draw_storm(axes, storm, choices)
+    _draw_key(figure, forecast, storms, choices)
     return figure
 
 
-def _draw_storm(axes: Axes, storm: StormForecasts, unit: str, places: Sequence[Place]) -> None:
-    past = storm.past
+def _draw_storm(axes: Axes, storm: StormForecasts, choices: MapChoices) -> None:
+    past, unit = storm.past, choices.unit
     framed = past[past["time"] >= storm.cases[0].init_time - _FRAMED_PAST]
     axes.update_datalim(_points(framed))
     if len(storm.cases) == 1:
         track, marked = storm.cases[0].track, _marked_leads(storm.cases[0].track)
-        edges = _draw_case(axes, storm.cases[0])
+        edges = _draw_case(axes, storm.cases[0], choices)
         axes.plot(*_points(marked)[0], "o", ms=15, mfc="none", mec=INK, mew=1.3, zorder=7)
         dots = [(past, 4.5), (track, 4.5), (marked[::-1], 9.5)]
     else:
@@ -115,17 +129,20 @@ def _draw_storm(axes: Axes, storm: StormForecasts, unit: str, places: Sequence[P
     labels.avoid(_points(past))
     for edge in edges:
         labels.avoid(edge, 1, cost=20)
-    _draw_places(axes, labels, places)
+    _draw_places(axes, labels, choices)
     for row in marked[::-1].to_dict("records"):  # The last lead times are the most crowded.
         place = np.array([row["lon"], row["lat"]])
         labels.call_out(place, _label(row, unit), bold=row.get("lead_h") == 0)
     _draw_heading(axes, storm, unit)
 
 
-def _draw_case(axes: Axes, case: CaseForecast) -> list[NDArray]:
+def _draw_case(axes: Axes, case: CaseForecast, choices: MapChoices) -> list[NDArray]:
     """Draw a case's track, ensemble members and cones, and return the cones' edges."""
     axes.plot(*_points(case.track).T, **_AHEAD)
-    members = list(case.members[:_MOST_MEMBERS])
+    if choices.strikes:
+        draw_strike_chances(axes, case, choices.radius_km)
+        return []
+    members = list(np.stack([case.members.lon, case.members.lat], -1)[:_MOST_MEMBERS])
     alpha = min(0.6, 2.5 / math.sqrt(len(members) + 1))
     axes.add_collection(LineCollection(members, alpha=alpha, **_THIN), autolim=False)
     edges = []
@@ -137,22 +154,29 @@ def _draw_case(axes: Axes, case: CaseForecast) -> list[NDArray]:
     return edges
 
 
-def _draw_places(axes: Axes, labels: Labels, places: Sequence[Place]) -> None:
+def _draw_places(axes: Axes, labels: Labels, choices: MapChoices) -> None:
     """Draw the user's places, and the towns that there is room for."""
     middle = np.mean(axes.get_xlim())
 
     def in_view(lon: Numbers) -> NDArray:
         return middle + wrap_degrees(np.subtract(lon, middle))
 
-    for lat, lon in places:
-        ring_lat, ring_lon = destination(lat, lon, np.arange(0, 361, 5), STRIKE_RADIUS_KM)
+    places = choices.places
+    axes.plot(in_view(places["lon"]), places["lat"], ls="", **_PLACE)
+    for _, lat, lon in places.itertuples(index=False) if _has_rings(choices) else ():
+        ring_lat, ring_lon = destination(lat, lon, np.arange(0, 361, 5), choices.radius_km)
         ring_lon = in_view(lon) + wrap_degrees(ring_lon - lon)
-        x, y = np.r_[in_view(lon), np.nan, ring_lon], np.r_[lat, np.nan, ring_lat]
-        axes.plot(x, y, markevery=[0], **_PLACE)
+        axes.plot(ring_lon, ring_lat, markevery=[], **_PLACE)
         labels.avoid(np.column_stack([ring_lon, ring_lat]), 1, cost=45)
-        labels.avoid([x[0], lat], 2)
-    for name, lat, lon in pd.read_csv(_TOWNS).itertuples(index=False):
-        labels.name_town(np.array([in_view(lon), lat]), name)
+    towns = pd.read_csv(_TOWNS)
+    towns = towns[~towns["name"].isin(places["name"])]
+    for name, lat, lon in (*places[:_MOST_NAMES].to_numpy(), *towns.to_numpy()):
+        if words := textwrap.shorten(if_drawable(name), 30, placeholder="..."):
+            labels.name_town(np.array([in_view(lon), lat]), words)
+
+
+def _has_rings(choices: MapChoices) -> bool:
+    return 0 < len(choices.places) <= _MOST_RINGS and not choices.strikes
 
 
 def _points(fixes: pd.DataFrame) -> NDArray:
@@ -180,6 +204,8 @@ def _marked_leads(track: pd.DataFrame) -> pd.DataFrame:
 def _label(row: dict, unit: str) -> str:
     lead = [f"+{row['lead_h']} h"] if "lead_h" in row else []
     details = ", ".join(lead + _wind_words(row["wind_ms"], unit))
+    if row.get("survival", 1) < _SURE:
+        details += f"\n{percent(row['survival'])} that it lasts"
     return f"{row['valid_time']:%a %d %b %H}Z\n{details}".strip()
 
 
@@ -204,22 +230,24 @@ def _draw_heading(axes: Axes, storm: StormForecasts, unit: str) -> None:
             values.append(f"{fix['pressure_hpa']:.0f} hPa")
         state = f"At the initial time: {', '.join(values)}. {state}"
     put(state, 7, fontsize=9, color=_FAINT)
+    if len(cases) == 1:
+        notes = cases[0].continuation, cases[0].ending
+        axes.set_xlabel("\n".join(filter(None, notes)), loc="left", fontsize=9, color=INK)
 
 
 def _draw_key(
-    figure: Figure,
-    forecast: xr.Dataset,
-    storms: list[StormForecasts],
-    unit: str,
-    places: Sequence[Place],
+    figure: Figure, forecast: xr.Dataset, storms: list[StormForecasts], choices: MapChoices
 ) -> None:
-    singles = [storm.cases[0] for storm in storms if len(storm.cases) == 1]
+    singles, unit = [storm.cases[0] for storm in storms if len(storm.cases) == 1], choices.unit
+    with_cones = [] if choices.strikes else singles
+    drawn = [(rows, style) for case in with_cones for rows, style in _cones(case)]
     cones = {
-        f"Cone to {rows['lead_h'].max()} h": Patch(**style)
-        for case in singles
-        for rows, style in reversed(_cones(case))
+        f"Cone to {max(last_h)} h": Patch(**kind)
+        for kind in (_CONE, _FAR_CONE)
+        if (last_h := [rows["lead_h"].max() for rows, style in drawn if style is kind])
     }
-    members = min(forecast.sizes.get("member", 0), _MOST_MEMBERS) if singles else 0
+    members = min(forecast.sizes.get("member", 0), _MOST_MEMBERS) if with_cones else 0
+    near = f"within {choices.radius_km:g} km"
     marks: list[tuple[object, str, Artist]] = [
         (True, "Past track", Line2D([], [], **_PAST)),
         (singles, "Forecast track", Line2D([], [], **_AHEAD)),
@@ -227,10 +255,11 @@ def _draw_key(
         *((True, words, patch) for words, patch in cones.items()),
         (members, f"{members} ensemble members", Line2D([], [], **_THIN)),
         (
-            places,
-            f"Within {STRIKE_RADIUS_KM:g} km of the place",
-            Line2D([], [], markevery=[1], **_PLACE),
+            len(choices.places),
+            f"{near.capitalize()} of the place" if _has_rings(choices) else "Place",
+            Line2D([], [], markevery=[1], ls="-" if _has_rings(choices) else "", **_PLACE),
         ),
+        *((choices.strikes, words, shade) for words, shade in strike_key().items()),
     ]
     edges = _CATEGORY_FROM[unit]
     ranges = [f"under {edges[0]}", *(f"{a} to {b - 1}" for a, b in pairwise(edges))]
@@ -259,12 +288,26 @@ def _draw_key(
     def note(words: str, height_inches: float, **style: Any) -> None:
         figure.text(_LEFT, height_inches, words, transform=figure.dpi_scale_trans, **style)
 
-    legend({words: mark for shown, words, mark in marks if shown}, 1.38)
+    legend(
+        {words: mark for shown, words, mark in marks if shown},
+        1.38,
+        columnspacing=1.2,
+        handletextpad=0.5,
+    )
     legend(dict(zip(winds, dots, strict=False)), 1.0, handlelength=1, columnspacing=1.6)
     if cones:
         note(
             "At each lead time, the centre is in the cone's circle two times in three. The cone "
             "is not the storm's size: wind, rain and surge reach far beyond it.",
+            0.53,
+            fontsize=9,
+            color=INK,
+        )
+    if choices.strikes:
+        last_lead_h = forecast["lead_h"].values[-1]
+        note(
+            f"Shades give the chance that the centre passes {near} by {last_lead_h} h, "
+            f"from {forecast.sizes['member']:,} members. Wind, rain and surge reach far beyond it.",
             0.53,
             fontsize=9,
             color=INK,

@@ -104,7 +104,12 @@ class Labels:
 
     def _write(self, place: NDArray, words: str, **style: Any) -> tuple[Annotation, NDArray]:
         """Return the new text, and half its width and height."""
-        style |= {"textcoords": "offset points", "ha": "center", "va": "center"}
+        style |= {
+            "textcoords": "offset points",
+            "ha": "center",
+            "va": "center",
+            "parse_math": False,
+        }
         text = self.axes.annotate(words, tuple(place), (0, 0), **style)
         return text, np.multiply(Text.get_window_extent(text).size, self.pt_per_pixel / 2)
 

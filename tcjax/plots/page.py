@@ -9,9 +9,11 @@ from matplotlib.figure import Figure
 from tcjax.forecasting.result import NOT_A_WARNING
 from tcjax.plots.charts import at_main_leads, chart_rows, draw_chart, model_colours, skill_as_scores
 from tcjax.plots.figures import render
+from tcjax.plots.reliability import LEAST_FORECASTS, draw_reliability, reliability_rows
 from tcjax.plots.verification_maps import best_and_worst_maps, draw_fields
 from tcjax.tables import SCORE_TITLES, SKILL_TITLES, pivot_leads
 from tcjax.verification.evaluation import Evaluation
+from tcjax.verification.events import EVENTS
 from tcjax.verification.intervals import LEAST_STORMS
 from tcjax.verification.reconstruction import describe_channel
 from tcjax.verification.scores import mean_scores, with_initial_intensity
@@ -29,6 +31,7 @@ _TEMPLATES = Environment(
 def render_page(evaluation: Evaluation) -> str:
     """Return the HTML of the report on `evaluation`."""
     errors = with_initial_intensity(at_main_leads(evaluation.errors), evaluation.fixes)
+    events = evaluation.events
     cases = evaluation.forecasts[["storm_id", "init_time"]]
     truth = evaluation.fixes[evaluation.fixes["storm_id"].isin(cases["storm_id"].unique())]
     return _TEMPLATES.get_template("report.html").render(
@@ -42,6 +45,10 @@ def render_page(evaluation: Evaluation) -> str:
         scores=_by_score(evaluation.intervals),
         skill=_by_score(skill_as_scores(evaluation)),
         charts=chart_rows(evaluation),
+        events={name: rows for name in EVENTS if len(rows := events[events["event"] == name])},
+        reliability=reliability_rows(evaluation),
+        draw_reliability=draw_reliability,
+        least_forecasts=LEAST_FORECASTS,
         score_titles=SCORE_TITLES,
         skill_titles=SKILL_TITLES,
         by_intensity=mean_scores(errors, by=["intensity"]),

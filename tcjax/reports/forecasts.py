@@ -1,7 +1,6 @@
 """This module saves a forecast in the format that a file's suffix names."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,11 +9,14 @@ import xarray as xr
 from tcjax.data.dataset import TRACKS_FILE, DatasetRecord
 from tcjax.errors import TcjaxError
 from tcjax.files import writing_whole
+from tcjax.forecasting.passages import check_members
 from tcjax.forecasting.result import as_table
+from tcjax.forecasting.strike import STRIKE_RADIUS_KM, check_radius, strike_table
 from tcjax.forecasting.writers.deck import write_deck
 from tcjax.forecasting.writers.netcdf import write_netcdf
-from tcjax.forecasting.writers.storms import Place, disclaimer
+from tcjax.forecasting.writers.storms import disclaimer
 from tcjax.sources.files import Paths, check_not_inputs
+from tcjax.sources.places import Places, read_places
 from tcjax.sources.tracks import read_tracks
 from tcjax.tables import write_csv
 
@@ -30,7 +32,8 @@ def save_forecast(
     tracks: Paths | pd.DataFrame | xr.Dataset | None = None,
     *,
     knots: bool = False,
-    places: Sequence[Place] = (),
+    places: Places = (),
+    radius_km: float = STRIKE_RADIUS_KM,
 ) -> None:
     """Write a forecast to a file, whole or not at all.
 
@@ -41,15 +44,12 @@ def save_forecast(
         tracks: Anything that `read_tracks` takes or returns. An a-deck, GeoJSON and a map take
             each storm's past track from it.
         knots: Whether the map shows wind in knots, and not in m/s.
-        places: The latitude and longitude of each place to mark on the map.
+        places: Anything that `read_places` takes, to mark on the map.
+        radius_km: The radius of the circles around them.
     """
     path = Path(path)
-    if "case" not in forecast.dims or not forecast.sizes["case"]:
-        raise TcjaxError("the forecast has no cases. Select them with a list: isel(case=[0]).")
-    check_output(path, len(set(forecast["storm_id"].values)), forecast.sizes.get("member", 0))
-    if isinstance(tracks, str | os.PathLike | list | tuple):
-        check_not_inputs([path], tracks)
-    fixes, suffix = None if tracks is None else read_tracks(tracks), path.suffix.lower()
+    check_output(path, _count_storms(forecast), forecast.sizes.get("member", 0))
+    fixes, suffix = _read_inputs(path, tracks, places), path.suffix.lower()
     # Shapely and Matplotlib are slow to import, so only the formats that need them do so.
     with writing_whole(path) as draft:
         if suffix == ".csv":
@@ -63,11 +63,49 @@ def save_forecast(
 
             write_geojson(forecast, draft, fixes)
         else:
-            from tcjax.plots.figures import render
-            from tcjax.plots.forecast_map import draw_forecast
+            draft.write_bytes(_map(forecast, fixes, suffix, knots, places, radius_km))
 
-            figure = draw_forecast(forecast, fixes, knots, places)
-            draft.write_bytes(render(figure, suffix[1:], disclaimer(forecast)))
+
+def save_strikes(
+    forecast: xr.Dataset,
+    path: str | os.PathLike[str],
+    tracks: Paths | pd.DataFrame | xr.Dataset | None = None,
+    *,
+    knots: bool = False,
+    places: Places = (),
+    radius_km: float = STRIKE_RADIUS_KM,
+) -> None:
+    """Write the chances of a strike, from a forecast with members, whole or not at all.
+
+    Args:
+        forecast: What `tcjax.forecast` returns, or some of its cases.
+        path: The file. A .csv holds `strike_table`, and a .png, .pdf or .svg maps the chance.
+        tracks: Anything that `read_tracks` takes or returns, for the map's past tracks.
+        knots: Whether the map shows wind in knots, and not in m/s.
+        places: Anything that `read_places` takes. The table needs them, and the map marks them.
+        radius_km: How near the centre must pass.
+    """
+    path, storms, sites = Path(path), _count_storms(forecast), read_places(places)
+    check_strikes_output(path, len(sites), storms, forecast.sizes["case"] > storms)
+    check_members(forecast)
+    fixes, suffix = _read_inputs(path, tracks, places), path.suffix.lower()
+    with writing_whole(path) as draft:
+        if suffix == ".csv":
+            write_csv(strike_table(forecast, sites, radius_km), draft)
+        else:
+            draft.write_bytes(_map(forecast, fixes, suffix, knots, sites, radius_km, strikes=True))
+
+
+def check_strikes_output(path: Path, places: int, storms: int = 0, hindcast: bool = False) -> None:
+    """Refuse a `path` that cannot take the chances of a strike at that many `places`."""
+    suffix = path.suffix.lower()
+    if suffix not in (suffixes := (".csv", *_MAP_SUFFIXES)) and not path.is_dir():
+        raise TcjaxError(f"{path} cannot hold strikes. End it with one of: {', '.join(suffixes)}.")
+    check_output(path, storms)
+    if suffix == ".csv" and not places:
+        raise TcjaxError(f"{path} would have no rows. Give `places=`.")
+    if suffix != ".csv" and hindcast:
+        raise TcjaxError(f"{path}: a map of strikes holds one forecast a storm. Give a `time=`.")
 
 
 def check_output(path: Path, storms: int = 0, members: int = 0) -> None:
@@ -91,3 +129,37 @@ def check_output(path: Path, storms: int = 0, members: int = 0) -> None:
         raise TcjaxError(
             f"{path}: a map holds {_MOST_MAP_STORMS} storms, not {storms:,}. Choose with `storm=`."
         )
+
+
+def _count_storms(forecast: xr.Dataset) -> int:
+    if "case" not in forecast.dims or not forecast.sizes["case"]:
+        raise TcjaxError("the forecast has no cases. Select them with a list: isel(case=[0]).")
+    return len(set(forecast["storm_id"].values))
+
+
+def _read_inputs(
+    path: Path, tracks: Paths | pd.DataFrame | xr.Dataset | None, places: Places
+) -> xr.Dataset | None:
+    """Return any tracks, and refuse to write over their files or the places'."""
+    if isinstance(tracks, str | os.PathLike | list | tuple):
+        check_not_inputs([path], tracks)
+    if isinstance(places, str | os.PathLike):
+        check_not_inputs([path], places)
+    return None if tracks is None else read_tracks(tracks)
+
+
+def _map(
+    forecast: xr.Dataset,
+    tracks: xr.Dataset | None,
+    suffix: str,
+    knots: bool,
+    places: Places,
+    radius_km: float,
+    strikes: bool = False,
+) -> bytes:
+    from tcjax.plots.figures import render
+    from tcjax.plots.forecast_map import MapChoices, draw_forecast
+
+    unit = "kt" if knots else "m/s"
+    choices = MapChoices(unit, read_places(places), check_radius(radius_km), strikes)
+    return render(draw_forecast(forecast, tracks, choices), suffix[1:], disclaimer(forecast))

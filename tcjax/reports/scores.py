@@ -13,12 +13,14 @@ from tcjax.data.eligibility import SPLITS
 from tcjax.errors import TcjaxError
 from tcjax.files import writing_together
 from tcjax.forecasting.forecaster import Forecaster, Model, load
+from tcjax.forecasting.result import COLUMNS
 from tcjax.plots.charts import at_main_leads, chart_rows, draw_chart, skill_as_scores
 from tcjax.plots.figures import render
 from tcjax.plots.page import render_page
+from tcjax.plots.reliability import draw_reliability, reliability_rows
 from tcjax.plots.verification_maps import draw_track_map
 from tcjax.sources.files import Paths
-from tcjax.sources.tracks.forecasts import FORECAST_COLUMNS, read_forecasts
+from tcjax.sources.tracks.forecasts import read_forecasts
 from tcjax.tables import (
     SCORE_TITLES,
     SKILL_TITLES,
@@ -31,7 +33,10 @@ from tcjax.tables import (
 )
 from tcjax.verification.evaluation import WITH_INTERVALS, Evaluation
 
-FILES = ("report.html", "scores.csv", "scores_by_year.csv", "skill.csv", "forecasts.csv", "map.png")
+FILES = (
+    *("report.html", "scores.csv", "scores_by_year.csv", "skill.csv", "forecasts.csv"),
+    *("events.csv", "reliability.csv", "map.png"),
+)
 """These are written in every folder of scores, whatever further formats are asked for."""
 
 _NEEDED_OF_OTHERS = "model", "storm_id", "init_time", "lead_h", "valid_time", "lat", "lon"
@@ -72,14 +77,19 @@ class Scores(Evaluation):
         if any(kind in _FIGURE_FORMATS for kind in kinds):
             for name, rows in chart_rows(self).items():
                 figures[name] = draw_chart(self, name, rows, on_page=False)
+            for event, rows in reliability_rows(self).items():
+                name = f"reliability_{event.replace(' ', '_')}"
+                figures[name] = draw_reliability(self, event, rows, on_page=False)
 
         with writing_together(Path(folder)) as drafts:
             written = [drafts / name for name in FILES]
-            page, scores, by_year, skill, forecasts, track_map = written
+            page, scores, by_year, skill, forecasts, events, reliability, track_map = written
             write_csv(self.table, scores)
             write_csv(self.by_year, by_year)
             write_csv(self.skill, skill)
-            write_csv(self.forecasts[FORECAST_COLUMNS], forecasts)
+            write_csv(self.forecasts[COLUMNS], forecasts)
+            write_csv(self.events, events)
+            write_csv(self.reliability, reliability)
             page.write_text(render_page(self), encoding="utf-8")
             track_map.write_bytes(render(figures["map"], "png", self.title))
             for kind in kinds:

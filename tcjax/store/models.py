@@ -58,25 +58,11 @@ class StoredModel:
         """The `daily_positions` of the storms that it saw, whose `part` is train or validation."""
         if self.folder is None:
             return pd.DataFrame(columns=_SEEN_COLUMNS).astype({"time": "datetime64[s]"})
-        try:
-            table = pd.read_csv(self.folder / SEEN_FILE, dtype=str, keep_default_na=False)
-            return table.astype({"time": "datetime64[s]", "lat": float, "lon": float})
-        except (OSError, ValueError, EOFError, KeyError):
-            raise TcjaxError(f"{self.folder / SEEN_FILE} is damaged. Restore a copy.") from None
+        return read_seen(self.folder)
 
     def storms_seen(self, fixes: pd.DataFrame, parts: tuple[str, ...]) -> set[str]:
-        """Return those among `fixes`. A real one is known by its track, a simulated one by id."""
-        margin, times = np.timedelta64(1, "D"), fixes["time"]
-        seen = self.seen[self.seen["time"].between(times.min() - margin, times.max() + margin)]
-        seen = seen[seen["part"].isin(parts)]
-        if (fixes["agency"] == SIMULATED_AGENCY).any():
-            return set(seen["storm_id"]).intersection(fixes["storm_id"])
-        seen = seen[seen["agency"] != SIMULATED_AGENCY]
-        if seen.empty:
-            return set()
-        ours, theirs = (ids for _, ids in alike_storms(fixes, seen).items())
-        # One that is here under its own id is not also the storm that passed close to it.
-        return set(ours[(ours == theirs) | ~theirs.isin(theirs[ours == theirs])])
+        """Return the ids of the storms among `fixes` that it saw in those parts."""
+        return seen_among(fixes, self.seen[self.seen["part"].isin(parts)])
 
     def load_weights(self) -> Weights:
         """Return the weights that validated best or, failing those, the latest that are sound."""
@@ -117,10 +103,38 @@ def daily_positions(fixes: pd.DataFrame, part: str) -> pd.DataFrame:
     return daily.assign(part=part).round({"lat": 1, "lon": 1})[_SEEN_COLUMNS]
 
 
-def write_model(folder: Path, record: ModelRecord, seen: pd.DataFrame) -> None:
-    """Write all of a model but its weights."""
+def seen_among(fixes: pd.DataFrame, seen: pd.DataFrame) -> set[str]:
+    """Return the storms of `fixes` that were seen. A real one is known by its track."""
+    margin, times = np.timedelta64(1, "D"), fixes["time"]
+    seen = seen[seen["time"].between(times.min() - margin, times.max() + margin)]
+    if (fixes["agency"] == SIMULATED_AGENCY).any():
+        return set(seen["storm_id"]).intersection(fixes["storm_id"])
+    seen = seen[seen["agency"] != SIMULATED_AGENCY]
+    if seen.empty:
+        return set()
+    ours, theirs = (ids for _, ids in alike_storms(fixes, seen).items())
+    # One that is here under its own id is not also the storm that passed close to it.
+    return set(ours[(ours == theirs) | ~theirs.isin(theirs[ours == theirs])])
+
+
+def read_seen(folder: Path) -> pd.DataFrame:
+    """Return the `daily_positions` that a folder holds."""
+    try:
+        table = pd.read_csv(folder / SEEN_FILE, dtype=str, keep_default_na=False)
+        return table.astype({"time": "datetime64[s]", "lat": float, "lon": float})
+    except (OSError, ValueError, EOFError, KeyError):
+        raise TcjaxError(f"{folder / SEEN_FILE} is damaged. Restore a copy.") from None
+
+
+def write_seen(folder: Path, seen: pd.DataFrame) -> None:
+    """Store `daily_positions` in a folder."""
     with writing_whole(folder / SEEN_FILE) as draft:
         seen.to_csv(draft, index=False, compression={"method": "gzip", "mtime": 0})
+
+
+def write_model(folder: Path, record: ModelRecord, seen: pd.DataFrame) -> None:
+    """Write all of a model but its weights."""
+    write_seen(folder, seen)
     record.write(folder)
 
 

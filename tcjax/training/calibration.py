@@ -3,15 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import xarray as xr
-
-from tcjax.data.augmentation import Noise
-from tcjax.data.cases import Cases, Past
+from tcjax.data.augmentation import MEAN_OF_NORMAL_2D, Noise
+from tcjax.data.cases import Cases
 from tcjax.forecasting.forecaster import Forecaster
-from tcjax.forecasting.spread import Spread
-
-HeldOut = tuple[Cases, Past, xr.Dataset]
-"""It has cases that a model did not train on, the past that it was given, and its forecast."""
+from tcjax.forecasting.spread import HeldOut, Spread
 
 
 def calibrate(held_out: Iterable[tuple[Forecaster, Cases]]) -> dict[str, Any] | None:
@@ -20,12 +15,16 @@ def calibrate(held_out: Iterable[tuple[Forecaster, Cases]]) -> dict[str, Any] | 
 
 
 def held_out_forecasts(model: Forecaster, samples: Cases) -> Iterator[HeldOut]:
-    """Yield the samples' forecast and, for a model of rough or incomplete tracks, one of those."""
+    """Yield the samples' forecast and, for a model of rough or incomplete tracks, such tracks'."""
     settings, past = model.record.training, samples.past(frames=False)
-    yield samples, past, model.forecast_cases(samples, past)
+    noise = Noise.fixed(len(samples))
+    yield HeldOut(samples, past, model.forecast_cases(samples, past))
     if settings.augment and (settings.real_time_km or settings.gaps):
-        past = Noise.fixed(len(samples)).degrade(past, settings, samples.needs)
-        yield samples, past, model.forecast_cases(samples, past)
+        degraded = noise.degrade(past, settings, samples.needs)
+        yield HeldOut(samples, degraded, model.forecast_cases(samples, degraded))
+    if settings.augment and settings.real_time_km:
+        rough = noise.move_fixes(past, settings.real_time_km / MEAN_OF_NORMAL_2D)
+        yield HeldOut(samples, rough, model.forecast_cases(samples, rough), is_rough=True)
 
 
 def fit_cone(forecasts: Iterable[HeldOut]) -> dict[str, Any] | None:

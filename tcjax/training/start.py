@@ -157,7 +157,7 @@ def _fitting(own: Arrays, parent: Forecaster, model: Architecture) -> Arrays:
 
 
 def _only_adds_predictors(model: Architecture, parent: Architecture) -> bool:
-    ours, theirs = model.flatten(), parent.flatten()
+    ours, theirs = model.network_settings(), parent.network_settings()
     new, old = ours.pop("predictors", ()), theirs.pop("predictors", ())
     is_built_in = type(model) is type(parent) and type(model).__module__.startswith("tcjax.")
     return is_built_in and ours == theirs and new != old and new[: len(old)] == old
@@ -189,9 +189,12 @@ def _check_same_inputs(parent: Forecaster, needs: Needs) -> None:
 def _check_is_first_stage(parent: Forecaster, model: Architecture) -> None:
     """Refuse a parent of other settings. A frozen stage never adapts to weights that merely fit."""
     first, given = model.first_stage(), parent.architecture
-    if first is None or first in (given, given.first_stage()):
+    if first is None:
         return
-    ours, theirs = first.flatten(), given.flatten()
+    ours, theirs = first.network_settings(), given.network_settings()
+    stages = filter(None, [given, given.first_stage()])
+    if any(x.name == first.name and x.network_settings() == ours for x in stages):
+        return
     differences = [
         f"model.{k} is {theirs.get(k)}, not {v}" for k, v in ours.items() if theirs.get(k) != v
     ]

@@ -15,9 +15,10 @@ from tcjax.data.hindcast import hindcast_batches
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.forecaster import Forecaster, apply_network
 from tcjax.forecasting.result import as_table
+from tcjax.forecasting.spread import HeldOut
 from tcjax.store.checkpoints import saved_steps
 from tcjax.store.models import BEST, StoredModel, Weights
-from tcjax.training.calibration import HeldOut, fit_cone, held_out_forecasts
+from tcjax.training.calibration import fit_cone, held_out_forecasts
 from tcjax.training.curves import Row
 from tcjax.training.feeding import Feed
 from tcjax.training.processes import anyone, is_leader, on_leader
@@ -101,9 +102,9 @@ class Validation:
         """Return the track error at each lead time, and the forecasts to fit a cone to."""
         forecasts = held_out_forecasts(self.model.with_weights(Weights(0, packed)), self.samples)
         first = next(forecasts)
-        if first[2]["lat"].drop_sel(lead_h=0).isnull().all():
+        if first.forecast["lat"].drop_sel(lead_h=0).isnull().all():
             raise FloatingPointError("no forecast is finite")
-        errors = case_errors(as_table(first[2]), self._fixes)
+        errors = case_errors(as_table(first.forecast), self._fixes)
         if (by_lead := errors.groupby("lead_h")["error_km"].mean().dropna()).empty:
             raise TcjaxError(
                 "no validation storm lasts to the model's lead times. Shorten `model.leads_h=`."

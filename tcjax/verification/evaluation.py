@@ -1,7 +1,8 @@
 """Models, and extrapolation beside them, scored on the cases that all of them have."""
 
 import logging
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -13,24 +14,36 @@ import xarray as xr
 from tcjax.console import plural
 from tcjax.data.cases import Cases, Past
 from tcjax.data.dataset import Dataset
+from tcjax.data.life import Origin
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.forecaster import Forecaster, load
+from tcjax.forecasting.leads import BY_LEAD
+from tcjax.forecasting.life import shipped_life
 from tcjax.forecasting.result import as_table
 from tcjax.models import Extrapolation
-from tcjax.store.models import SHIPPED
+from tcjax.store.models import SHIPPED, seen_among
 from tcjax.types import Score
+from tcjax.verification.events import Tallies, tally_model
 from tcjax.verification.homogeneous import homogeneous, on_common_cases
 from tcjax.verification.intervals import LEAST_STORMS, ByStorm
 from tcjax.verification.other_forecasts import match_forecasts
 from tcjax.verification.reconstruction import Reconstruction, reconstruct
 from tcjax.verification.scores import CASE, SCORES, case_errors, mean_scores
-from tcjax.verification.selection import joint_fixes, label_models, unseen_samples
+from tcjax.verification.selection import (
+    all_starts,
+    common_starts,
+    joint_fixes,
+    label_models,
+    unseen_samples,
+)
 
 log = logging.getLogger(__name__)
 
 BASELINE = Extrapolation.name
 
 _WITH_SKILL: list[Score] = ["track_km", "wind_mae_ms", "pressure_mae_hpa"]
+_MOST_ENSEMBLES = 250
+"""Strikes and landfall are verified on about this many initial times, evenly spread."""
 WITH_INTERVALS = [
     *("track_km", "along_bias_km", "cross_bias_km"),
     *("wind_mae_ms", "pressure_mae_hpa", "cone_coverage", "crps_km"),
@@ -48,6 +61,7 @@ class Evaluation:
         split: The split that was scored.
         simulated: Whether the storms are from the simulated basin.
         runs: Each model that was given, with its samples. Of pooled runs, it has the first.
+        starts: Each label and run, with all the cases of its storms that the life stage never saw.
         notes: What was left out or converted, and why.
     """
 
@@ -57,6 +71,7 @@ class Evaluation:
     split: str
     simulated: bool
     runs: Mapping[str, tuple[Forecaster, Cases]]
+    starts: Sequence[tuple[str, Forecaster, Cases]]
     notes: Sequence[str]
 
     @classmethod
@@ -83,12 +98,27 @@ class Evaluation:
         models = [model for model in models if model.folder != SHIPPED / BASELINE]
         if BASELINE in (labels := labels or label_models(models)):
             raise TcjaxError(f"a run's folder is called {BASELINE}, as the baseline is. Rename it.")
-        tables, runs = [], dict[str, tuple[Forecaster, Cases]]()
+        tables, runs, starts = [], dict[str, tuple[Forecaster, Cases]](), []
+        known_to_life = seen_among(fixes, shipped_life().seen)
         for model, label in zip(models, labels, strict=True):
             pooled = labels.count(label) > 1
             for samples in unseen_samples(label, model, datasets, split, note, pooled):
-                tables.append(scored_forecasts(model, samples).assign(model=label))
+                tables.append(
+                    scored_forecasts(model, samples, None, known_to_life).assign(model=label)
+                )
                 runs.setdefault(label, (model, samples))
+                starts.append(
+                    (
+                        label,
+                        model,
+                        all_starts(samples.of_storms(set(samples.storm_ids) - known_to_life)),
+                    )
+                )
+                if known_to_life.intersection(samples.storm_ids):
+                    note(
+                        "The life stage was trained on some of these storms. Its wind, pressure "
+                        "and chances are scored on the others alone."
+                    )
 
         # Beside other models the baseline forecasts everything, and is cut down to their cases.
         baseline = load(SHIPPED / BASELINE)
@@ -114,7 +144,8 @@ class Evaluation:
             raise TcjaxError(
                 "no storm lasts to the models' lead times. Give another dataset or `split=`."
             )
-        evaluation = cls(forecasts, errors, fixes, split, datasets[0].simulated, runs, notes)
+        simulated = datasets[0].simulated
+        evaluation = cls(forecasts, errors, fixes, split, simulated, runs, starts, notes)
         if lost := offered - evaluation.case_count:
             note(f"Left out {lost:,} of {offered:,} cases, which not every model has.")
         return evaluation
@@ -189,6 +220,16 @@ class Evaluation:
                     rivals[model, score] = [(other, score) for other in others]
         return self._by_storm.compare(rivals).assign(data=self.data)
 
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """The rows and columns of `events.csv`: the Brier skill of each model's chances."""
+        return self._tallies.scores().assign(data=self.data)
+
+    @cached_property
+    def reliability(self) -> pd.DataFrame:
+        """The rows and columns of `reliability.csv`: how often each tenth of chance came true."""
+        return self._tallies.reliability().assign(data=self.data)
+
     def reconstructions(self) -> dict[str, list[Reconstruction]]:
         """Return, for each model that has them, its reconstructed fields beside the true ones."""
         storms = self.forecasts["storm_id"].unique()
@@ -200,20 +241,48 @@ class Evaluation:
         return {label: groups for label, groups in found.items() if groups}
 
     @cached_property
+    def _tallies(self) -> Tallies:
+        tallies = Tallies()
+        shared = common_starts(self.starts, set(self.forecasts["storm_id"]))
+        for label, model, starts in shared:
+            count = sum(len(own) for name, _, own in shared if name == label)
+            every = math.ceil(count / _MOST_ENSEMBLES)
+            tally_model(tallies, label, model, starts, shipped_life(), every)
+        return tallies
+
+    @cached_property
     def _by_storm(self) -> ByStorm:
         return ByStorm(self.errors, [score for score in SCORES if not score.endswith("_deg")])
 
 
-def scored_forecasts(model: Forecaster, samples: Cases, past: Past | None = None) -> pd.DataFrame:
-    """Return forecasts with the CRPS of the model's spread, and of one by lead time alone."""
+def scored_forecasts(
+    model: Forecaster,
+    samples: Cases,
+    past: Past | None = None,
+    known_to_life: Collection[str] | None = None,
+) -> pd.DataFrame:
+    """Return forecasts at all of a model's lead times, with their CRPS.
+
+    That is of the model's spread, and of one by lead time alone. Given the storms that are
+    `known_to_life`, the forecasts of all others go through the life stage.
+    """
     model.report_wind_conversion(samples)
     past = past or samples.past(frames=False)
     forecast, spread = model.forecast_cases(samples, past), model.spread
-    if not (spread and spread.covers(forecast)):
-        return as_table(forecast).assign(crps_km=np.nan, crps_by_lead_km=np.nan)
-    course = spread.course(samples, past, forecast)
-    scores = {
-        name: (("case", "lead_h"), spread.crps_km(course, samples, by_case))
-        for name, by_case in [("crps_km", True), ("crps_by_lead_km", False)]
-    }
-    return as_table(forecast.assign(xr.Dataset(scores, {"lead_h": course.leads_h})), tuple(scores))
+    scores = dict.fromkeys(["crps_km", "crps_by_lead_km"], forecast["lat"] * np.nan)
+    if spread and spread.covers(forecast):
+        course = spread.course(samples, past, forecast)
+        for name, by_case in zip(list(scores), (True, False), strict=True):
+            crps_km = spread.crps_km(course, samples, by_case)
+            scores[name] = xr.DataArray(crps_km, {"lead_h": course.leads_h}, BY_LEAD)
+    if known_to_life is not None:
+        filled = (
+            shipped_life()
+            .fill(forecast, Origin.of(samples, past))
+            .drop_vars("rapid_intensification")
+        )
+        is_known = xr.DataArray(
+            samples.initial_fixes["storm_id"].isin(known_to_life).to_numpy(), dims="case"
+        )
+        forecast = filled.where(~is_known, forecast.assign(survival=np.nan))
+    return as_table(forecast.assign(scores), tuple(scores))

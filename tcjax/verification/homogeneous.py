@@ -43,4 +43,6 @@ def homogeneous(errors: pd.DataFrame) -> pd.DataFrame:
         column: errors[column].where(all_have(column))
         for column in ("wind_error_ms", "pressure_error_hpa")
     }
+    has_wind = intensity["wind_error_ms"].notna()
+    intensity["wind_land_error_ms"] = errors["wind_land_error_ms"].where(has_wind)
     return errors.assign(**intensity)[all_have("valid_time") & all_have("error_km")]

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tcjax.geo import bearing_deg, great_circle_km, wrap_degrees
-from tcjax.types import STEP_H, Score, Track
+from tcjax.sources.land import is_land
+from tcjax.types import STEP_H, TROPICAL_STORM_MS, TYPHOON_MS, Score, Track
 
 CASE = ["storm_id", "init_time"]
 
@@ -29,13 +30,14 @@ SCORES: dict[Score, tuple[str, Callable[[Any], Any]]] = {
     "cone_km": ("cone_km", np.positive),
     "crps_km": ("crps_km", np.positive),
     "crps_by_lead_km": ("crps_by_lead_km", np.positive),
+    "wind_land_mae_ms": ("wind_land_error_ms", np.abs),
 }
 """Each is the mean of this function of this column of the errors."""
 
 _INTENSITIES_MS = {
     "under 34 kt": 0,
-    "34 to 63 kt": 17.2,
-    "64 to 95 kt": 32.7,
+    "34 to 63 kt": TROPICAL_STORM_MS,
+    "64 to 95 kt": TYPHOON_MS,
     "96 kt or more": 49.3,
 }
 
@@ -58,6 +60,7 @@ def case_errors(forecasts: pd.DataFrame, fixes: pd.DataFrame) -> pd.DataFrame:
         lat_error_deg=rows["lat"] - rows["true_lat"],
         lon_error_deg=wrap_degrees(rows["lon"] - rows["true_lon"]),
         wind_error_ms=rows["wind_ms"] - rows["true_wind_ms"],
+        wind_land_error_ms=(rows["wind_ms"] - rows["true_wind_ms"]).where(is_land(*ends[:2])),
         pressure_error_hpa=rows["pressure_hpa"] - rows["true_pressure_hpa"],
         in_cone=np.heaviside(rows["cone_km"] - error_km, 1),
     )

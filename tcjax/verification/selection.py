@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from tcjax.data.cases import Cases
 from tcjax.data.dataset import Dataset
-from tcjax.data.eligibility import find_samples, split_samples
+from tcjax.data.eligibility import find_obstacles, find_samples, split_samples
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.forecaster import Forecaster
 from tcjax.sources.tracks.fixes import VARIABLES
@@ -63,6 +64,29 @@ def unseen_samples(
             note(f"{'Each pooled run leaves out its' if pooled else count} storms {why}.")
         storms = storms - left_out
     return [unseen for samples in found if len(unseen := samples.of_storms(storms))]
+
+
+def all_starts(samples: Cases) -> Cases:
+    """Return every case of the samples' storms that can be forecast, whether or not it lasts."""
+    cases = Cases.at_every_fix(samples.dataset, samples.needs).of_storms(samples.storm_ids)
+    return cases[pd.isna(find_obstacles(cases, samples.needs.required_fixes, {}))]
+
+
+def common_starts(
+    starts: Sequence[tuple[str, Forecaster, Cases]], storm_ids: set[str]
+) -> list[tuple[str, Forecaster, Cases]]:
+    """Return each run with its cases of those storms that every label has, each case once."""
+    keys = [pd.MultiIndex.from_frame(x.initial_fixes[["storm_id", "time"]]) for *_, x in starts]
+    by_label = defaultdict[str, set](set)
+    for (label, *_), own in zip(starts, keys, strict=True):
+        by_label[label].update(key for key in own if key[0] in storm_ids)
+    left = {label: set.intersection(*by_label.values()) for label in by_label}
+    shared = []
+    for (label, model, cases), own in zip(starts, keys, strict=True):
+        if (is_left := np.array([key in left[label] for key in own], bool)).any():
+            shared.append((label, model, cases[is_left]))
+            left[label].difference_update(own)
+    return shared
 
 
 def label_models(models: Sequence[Forecaster]) -> list[str]:

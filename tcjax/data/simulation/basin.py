@@ -39,7 +39,7 @@ _FRAMES_AT_ONCE = 16
 
 def simulate_basin(settings: Simulation) -> tuple[xr.Dataset, xr.Dataset]:
     """Return the tracks and the fields. A field is computed when it is read."""
-    land = is_land(LAT, LON)
+    land = is_land(LAT[:, None], LON)
     with _as_on_any_machine():
         keys = jax.random.split(jax.random.key(settings.seed), len(SEASONS))
         weather, births, storms = _live_seasons(keys, land, settings.storms_per_season)

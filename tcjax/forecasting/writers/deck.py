@@ -83,6 +83,6 @@ def _lines(storm: StormForecasts, label: tuple[str, int], name: str) -> Iterator
                 yield f"{prefix}, 01, CARQ, {fields(lead_h, *fix)}{_UP_TO_NAME} {name:>10},\n"
         for row in case.rows[["lead_h", *values]].to_numpy():
             yield f"{prefix}, 03, {_technique(case.model)}, {fields(*row)}\n"
-        for number, member in enumerate(case.members, start=1):
-            for lead_h, (lon, lat) in zip(case.member_leads_h, member, strict=True):
-                yield f"{prefix}, 03, {_PREFIX}{number:02}, {fields(lead_h, lat, lon, 0, 0)}\n"
+        for number, (leads_h, member) in enumerate(case.member_fixes(), start=1):
+            for row in zip(leads_h, *member, strict=True):
+                yield f"{prefix}, 03, {_PREFIX}{number:02}, {fields(*row)}\n"

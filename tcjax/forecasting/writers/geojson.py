@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 import shapely  # type: ignore[import-untyped]
 import xarray as xr
+from numpy.typing import NDArray
 
+from tcjax.forecasting.result import OF_STORM
 from tcjax.forecasting.writers.cone import cone_shape
 from tcjax.forecasting.writers.storms import StormForecasts, disclaimer, split_by_storm
 from tcjax.geo import wrap_degrees
 
 _DECIMALS = 4
-_AT_POINT = ["lead_h", "valid_time", "wind_ms", "pressure_hpa", "cone_km"]
+_AT_POINT = ["lead_h", "valid_time", "wind_ms", "pressure_hpa", "cone_km", "survival"]
 
 
 def write_geojson(forecast: xr.Dataset, path: Path, tracks: xr.Dataset | None) -> None:
@@ -41,15 +43,21 @@ def _features(storm: StormForecasts) -> Iterator[tuple[str, dict | None, dict]]:
         if not (cone := cone_shape(case.track)).is_empty:
             # Near a pole, an edge may be so long that it would pass for a crossing of 180 degrees.
             yield "cone", _cut(shapely.orient_polygons(cone.segmentize(90))), own
-        for number, member in enumerate(case.members, start=1):
-            yield "member", _cut(shapely.LineString(member)), own | {"member": number}
-        if len(case.track) > 1:
-            yield "track", _cut(shapely.LineString(case.track[["lon", "lat"]])), own
+        for number, (leads_h, member) in enumerate(case.member_fixes(), start=1):
+            values = {"member": number, "lead_h": leads_h, "wind_ms": member.wind_ms}
+            yield "member", _line(np.column_stack([member.lon, member.lat])), own | values
+        of_storm = case.rows.filter(OF_STORM).iloc[0].to_dict()
+        yield "track", _line(case.track[["lon", "lat"]].to_numpy()), own | of_storm
         own["wind_period_min"] = storm.wind_period_min
         for row in case.rows.to_dict("records"):
             place = [_plain(float(wrap_degrees(row["lon"]))), _plain(row["lat"])]
             point = None if None in place else {"type": "Point", "coordinates": place}
             yield "point", point, own | {name: row[name] for name in _AT_POINT}
+
+
+def _line(points: NDArray) -> dict[str, Any] | None:
+    """Return a track's geometry, or None for one that ends at its first point."""
+    return _cut(shapely.LineString(points)) if len(points) > 1 else None
 
 
 def _cut(shape: shapely.Geometry) -> dict[str, Any]:
@@ -62,6 +70,8 @@ def _cut(shape: shapely.Geometry) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return list(map(_plain, value.tolist()))
     if isinstance(value, float):
         return None if np.isnan(value) else round(value, _DECIMALS)
     return f"{value:%Y-%m-%dT%H:%M:%SZ}" if isinstance(value, pd.Timestamp) else value

@@ -1,5 +1,6 @@
 """Files, maps and printed tables all take a forecast storm by storm, in the form given here."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from tcjax.console import printable
+from tcjax.forecasting.ending import LEAST_SURVIVAL, LEAST_WIND_MS
 from tcjax.forecasting.request import describe_storm
 from tcjax.forecasting.result import NOT_A_WARNING, as_table
-from tcjax.geo import KNOT_MS, Numbers, wrap_degrees
-
-Place = tuple[float, float]
-"""A place is a latitude and a longitude, in degrees."""
+from tcjax.geo import KNOT_MS, Numbers, basin_of, wrap_degrees
+from tcjax.types import Track
 
 _FIX = ["time", "lat", "lon", "wind_ms", "pressure_hpa"]
 
@@ -22,15 +22,24 @@ class CaseForecast(NamedTuple):
     """This is the forecast of one storm from one initial time.
 
     Its longitudes run on past 0 and 360, so that no line leaps round the Earth. `rows` has the
-    CSV's columns, from lead time 0 on. `members` holds the longitude and latitude of each ensemble
-    member at `member_leads_h`, as (member, lead time, 2).
+    CSV's columns, from lead time 0 on. `members` holds each ensemble member's fixes at
+    `member_leads_h`, as (member, lead time), with NaN after its end. `ending` and `continuation`
+    are sentences on where it ends and on whose track it goes on, or are "".
     """
 
     model: str
     init_time: pd.Timestamp
     rows: pd.DataFrame
     member_leads_h: NDArray
-    members: NDArray
+    members: Track
+    ending: str
+    continuation: str
+
+    def member_fixes(self) -> Iterator[tuple[NDArray, Track]]:
+        """Yield each ensemble member's lead times and fixes, up to its end."""
+        for member in zip(*self.members, strict=True):
+            lives = ~np.isnan(member[0])
+            yield self.member_leads_h[lives], Track(*(values[lives] for values in member))
 
     @property
     def track(self) -> pd.DataFrame:
@@ -56,13 +65,7 @@ class StormForecasts(NamedTuple):
     def basin(self) -> str:
         """Return ATCF's code for the basin that the storm is in at its first initial time."""
         initial = self.cases[0].rows.iloc[0]
-        lat, lon = initial["lat"], initial["lon"] % 360
-        if lat < 0:
-            return "SL" if lon > 290 or lon < 20 else "SH"
-        # The oceans meet along Central America.
-        atlantic_from = np.interp(lat, [8, 9, 13, 17, 18], [283, 277, 274, 265, 260])
-        edges = [30, 100, 180, 220, atlantic_from]
-        return ("AL", "IO", "WP", "CP", "EP", "AL")[np.searchsorted(edges, lon, "right")]
+        return str(basin_of(initial["lat"], initial["lon"]))
 
     def describe_forecasts(self) -> str:
         """Return a line that names the models and the initial times."""
@@ -86,9 +89,11 @@ def split_by_storm(forecast: xr.Dataset, tracks: xr.Dataset | None = None) -> li
     """Return each storm's part of `forecast`, with its earlier fixes from any `tracks`."""
     forecast = forecast.assign_coords(case=np.arange(forecast.sizes["case"]))
     table = as_table(forecast, ("case", "wind_period_min"))
-    paths = np.empty((forecast.sizes["case"], 0, forecast.sizes["lead_h"], 2))
-    if "member_lat" in forecast:
-        paths = np.stack([forecast["member_lon"], forecast["member_lat"]], -1)
+    leads_h = forecast["lead_h"].to_numpy()
+    paths = np.full((4, *(forecast.sizes.get(x, 0) for x in ("case", "member", "lead_h"))), np.nan)
+    for values, name in zip(paths, Track._fields, strict=True):
+        values[:] = forecast.get(f"member_{name}", np.nan)
+    endings, continuations = _endings(forecast), _continuations(forecast)
     fixes = table.iloc[:0].assign(time=table["init_time"].iloc[:0])
     if tracks is not None:
         fixes = tracks.to_dataframe()
@@ -107,16 +112,51 @@ def split_by_storm(forecast: xr.Dataset, tracks: xr.Dataset | None = None) -> li
         cases = []
         for _, own in rows.groupby("case", sort=False):
             first = own.iloc[0]
-            lon, members = lon_by_time[first["init_time"]], paths[first["case"]]
-            placed = ~np.isnan(members).any((0, 2))
-            members = members[:, placed]
-            members[..., 0] = _unwrap(members[..., 0], lon)
+            lon, i = lon_by_time[first["init_time"]], first["case"]
+            members = Track(*paths[:, i])._replace(lon=_unwrap(paths[1, i], lon))
             own = own.assign(lon=_unwrap(own["lon"], lon))
-            leads_h = forecast["lead_h"].to_numpy()[placed]
-            cases.append(CaseForecast(first["model"], first["init_time"], own, leads_h, members))
+            rest = own, leads_h, members, endings[i], continuations[i]
+            cases.append(CaseForecast(first["model"], first["init_time"], *rest))
         name, period_min = first[["name", "wind_period_min"]]
         storms.append(StormForecasts(str(storm_id), name, period_min, past, cases))
     return storms
+
+
+def _endings(forecast: xr.Dataset) -> list[str]:
+    if "gone_by_h" not in forecast.coords:
+        return [""] * forecast.sizes["case"]
+    gone_by_h = forecast["gone_by_h"]
+    chances = forecast["survival"].where(forecast["lead_h"] == gone_by_h).sum("lead_h", min_count=1)
+    sentences = []
+    for lead_h, reason, chance in zip(
+        gone_by_h.values, forecast["end_reason"].values, chances.values, strict=True
+    ):
+        why = f"its wind falls under {LEAST_WIND_MS:g} m/s"
+        if chance < LEAST_SURVIVAL:  # It is rounded down, to stay under that limit.
+            why = f"{percent(np.floor(100 * chance) / 100)} that it lasts"
+        words = (
+            f"The forecast ends before {lead_h:.0f} h, as the storm most likely {reason} ({why})."
+        )
+        sentences.append("" if np.isnan(chance) else words)
+    return sentences
+
+
+def _continuations(forecast: xr.Dataset) -> list[str]:
+    if "continued_on" not in forecast.coords:
+        return [""] * forecast.sizes["case"]
+    last_h = forecast["lead_h"].where(forecast["lat"].notnull()).max("lead_h").values
+    models, after_h = forecast["continued_on"].values, forecast["continued_after_h"].values
+    return [
+        f"After {lead_h:.0f} h the track is that of {model}." if lead_h < last else ""
+        for model, lead_h, last in zip(models, after_h, last_h, strict=True)
+    ]
+
+
+def percent(share: float) -> str:
+    """Return a percentage, but never 0 or 100, which no forecast can promise."""
+    if np.isnan(share):
+        return ""
+    return "<1%" if share < 0.01 else ">99%" if share > 0.99 else f"{share:.0%}"
 
 
 def is_simulated(forecast: xr.Dataset) -> bool:
@@ -137,6 +177,6 @@ def whole_wind(wind_ms: Numbers, unit: str) -> NDArray:
 def _unwrap(lon: Numbers, initial_lon: float) -> NDArray:
     """Return longitudes that go the short way from `initial_lon` to each next. NaN stays NaN."""
     east = wrap_degrees(np.subtract(lon, initial_lon))
-    known = ~np.isnan(np.atleast_2d(east)).any(0)
+    known = ~np.isnan(np.atleast_2d(east)).all(0)
     east[..., known] = np.unwrap(east[..., known], period=360)
     return initial_lon + east

@@ -22,8 +22,8 @@ class Header(NamedTuple):
     title: str
 
 
-def find_header(text: str, options: Options) -> Header | None:
-    """Return the first line with several known headings, a latitude or longitude among them."""
+def find_header(text: str, options: Options, least: int = 3) -> Header | None:
+    """Return the first line with `least` known headings, a latitude or longitude among them."""
     lines = text.split("\n", 100)[:100]
     for number, line in enumerate(lines, start=1):
         for separator in [mark for mark in ",;\t|" if mark in line] or " ":
@@ -32,7 +32,7 @@ def find_header(text: str, options: Options) -> Header | None:
             )
             known = set(find_candidates([cell[:200] for cell in cells], options))
             # With spaces alone between them, a title's words could pass for headings.
-            enough = len(known) > 2 and (separator != " " or len(known) > 0.7 * len(cells))
+            enough = len(known) >= least and (separator != " " or len(known) > 0.7 * len(cells))
             if enough and known & {"lat", "lon"}:
                 title = " ".join(lines[: number - 1]).strip(",;\t ")
                 return Header(number, separator, [cell.strip() for cell in cells], title)

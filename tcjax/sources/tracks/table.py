@@ -95,17 +95,22 @@ class Table:
 
     def fixes(self) -> pd.DataFrame:
         """Return what tracks and forecasts both have: the storm, its position and its intensity."""
-        self.require("lat")
-        self.require("lon")
+        lat, lon = self.position()
         pressure = self.measurement("pressure_hpa", "hpa", "mb", "mbar", "pa")
         return self._storms().assign(
             line=self.faults.index,
-            lat=self._degrees("lat", "n", "s"),
-            lon=self._degrees("lon", "e", "w"),
+            lat=lat,
+            lon=lon,
             wind_ms=self._wind_ms(),
             wind_period_min=self._wind_period_min(),
             pressure_hpa=pressure.mask(pressure > 50_000, pressure / 100),  # Models give pascals.
         )
+
+    def position(self) -> tuple[pd.Series, pd.Series]:
+        """Return the latitudes and the longitudes, in degrees north and east."""
+        self.require("lat")
+        self.require("lon")
+        return self._degrees("lat", "n", "s"), self._degrees("lon", "e", "w")
 
     def number(self, role: str, read: Callable[[float, str], float]) -> pd.Series:
         """Return a column as numbers.
