@@ -143,6 +143,7 @@ RAISED_BY = {
     "sources/download/archives.py": ["download cma", "download jtwc"],
     "sources/download/orders.py": ["download era5", "download arco"],
     "sources/fields/": ["prepare", "train", "study", "forecast"],
+    "sources/places.py": ["forecast"],
     "sources/tracks/": [*READERS, "evaluate"],
     "studies/": ["study"],
     "studies/workers.py": ["study", "train"],

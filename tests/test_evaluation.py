@@ -53,7 +53,7 @@ def test_scores_worked_by_hand(scored, hemisphere):
 def test_forecasts_start_with_the_fix_and_keep_names_as_text(scored):
     *_, forecasts = scored(storm(1, "2015-07-01").assign(name=r"=$\bad$[/x]"))
     columns = "model,storm_id,name,init_time,lead_h,valid_time,lat,lon,wind_ms,pressure_hpa,cone_km"
-    assert ",".join(forecasts.columns) == columns
+    assert ",".join(forecasts.columns) == f"{columns},survival"
     assert forecasts["lead_h"].tolist() == list(range(0, 73, 6)) * 6
     assert forecasts.loc[0, "lat":"pressure_hpa"].tolist() == [16.2, 138, 25, 992]
     assert forecasts.loc[4, "name":"lon"].tolist() == [
@@ -129,13 +129,14 @@ def test_each_lead_is_scored_where_all_that_have_it_do():
             *[("c", "x", 6, 1, nan), ("c", "y", 6, nan, nan), ("c", "z", 6, 1, nan)],
         ],
         columns=["model", "storm_id", "lead_h", "error_km", "wind_error_ms"],
-    ).assign(init_time=0, valid_time=0, pressure_error_hpa=nan)
+    ).assign(init_time=0, valid_time=0, pressure_error_hpa=nan, wind_land_error_ms=1)
 
     def cases(column):
         rows = homogeneous(errors).dropna(subset=column)
         return rows.groupby(["lead_h", "model"])["storm_id"].sum().to_dict()
 
     assert cases("error_km") == {(6, "a"): "xz", (6, "c"): "xz", (12, "a"): "xy", (12, "b"): "xy"}
+    assert cases("wind_land_error_ms") == cases("wind_error_ms")
     assert cases("wind_error_ms") == {
         (6, "a"): "xz",
         **{(12, model): "x" for model in ("a", "b", "wind alone")},

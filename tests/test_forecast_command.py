@@ -76,11 +76,11 @@ def test_a_place_has_one_probability_however_it_is_written(tcjax, command, track
     assert "member" not in xr.load_dataset(tmp_path / "f.nc").dims
     assert tcjax(*command, "--place", "21n,", "130.5°E", "--members", 3).out == plain
     assert xr.load_dataset(tmp_path / "f.nc").sizes["member"] == 3
-    assert "120 km of 21.0N 130.5E" in plain
+    (row,) = re.findall(r"^ 21.0N 130.5E +\S+% .*", plain, re.MULTILINE)[:1]
     ensemble = load("cliper-wnp").forecast(tracks, storm="Storm1", members=2000)
     shares = strike_probability(ensemble, 21, 130.5).sel(lead_h=[24, 48, 72, 96, 120])[0]
-    assert re.findall(r"\S+%", plain) == [f"{share:.0%}" for share in shares.values]
-    assert "of 17.7S 178.0W" in tcjax(*command, "--place", "-17.7", "178W").out
+    assert re.findall(r"\S+%", row)[:5] == [f"{share:.0%}" for share in shares.values]
+    assert "17.7S 178.0W" in tcjax(*command, "--place", "-17.7", "178W").out
 
 
 @pytest.mark.parametrize("place", ["120.3 22.6", "120.3E 22.6N", "22.6 Taipei", "nan 120", "5 400"])

@@ -12,7 +12,7 @@ from tcjax.store.models import SHIPPED, StoredModel, shipped_models
 from tests.samples import as_cma, era5, storm
 
 START = "2016-08-03T00"
-VALUES = ["lat", "lon", "wind_ms", "pressure_hpa", "cone_km"]
+VALUES = ["lat", "lon", "wind_ms", "pressure_hpa", "cone_km", "survival"]
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +49,12 @@ def test_the_command_python_and_evaluate_agree_and_need_no_future(tcjax, fixes, 
     scored = scored[
         (scored["model"] == name) & (scored["init_time"] == f"{start:%Y-%m-%dT%H}:00:00Z")
     ]
-    for table in pd.read_csv(tmp_path / "live.csv"), scored:
-        np.testing.assert_allclose(table[VALUES], as_table(cut)[VALUES], atol=2e-3)
+    live, own_leads = (
+        pd.read_csv(tmp_path / "live.csv"),
+        {"cliper-wnp": 21, "afr-wnp-2016": 5}[name],
+    )
+    np.testing.assert_allclose(live[VALUES], as_table(cut)[VALUES], atol=2e-3)
+    np.testing.assert_allclose(scored[VALUES], live[VALUES][:own_leads], atol=2e-3)
 
 
 def test_six_hours_of_bare_positions_are_enough(model, fixes):
@@ -76,7 +80,7 @@ def test_each_storm_gets_the_best_model_that_its_inputs_allow(fixes):
     tracks, fields = pd.concat([fixes, edge, atlantic]), surface_and_500(fixes["time"])
     table = as_table(library.forecast(tracks, fields, time=START))
     assert table.groupby("name").agg({"model": "first", "lead_h": "max"}).to_numpy().tolist() == [
-        ["afr-wnp-2016", 24],
+        ["afr-wnp-2016", 120],
         ["cliper-wnp", 120],
         ["cliper-global", 120],
     ]
@@ -89,17 +93,15 @@ def test_wind_is_converted_to_the_models_period_and_back(model, fixes, caplog):
     np.testing.assert_allclose(other["lat"], own["lat"], atol=1e-4)
 
 
-def test_a_southern_forecast_mirrors_a_northern_one(fixes):
+def test_a_southern_track_mirrors_a_northern_one_unless_basins_are_told_apart(fixes):
     south = fixes.assign(lat=-fixes["lat"], time=fixes["time"] + pd.DateOffset(months=6))
-    north, south = (load("cliper-global").forecast(t, members=4) for t in (fixes, south))
-    for name, sign in {
-        "lat": -1,
-        "lon": 1,
-        "cone_km": 1,
-        "member_lat": -1,
-        "member_lon": 1,
-    }.items():
-        np.testing.assert_allclose(sign * south[name], north[name], rtol=1e-5)
+    north, mirrored = (
+        load("extrapolation").forecast(t).sel(lead_h=slice(72)) for t in (fixes, south)
+    )
+    for name, sign in {"lat": -1, "lon": 1, "cone_km": 1}.items():
+        np.testing.assert_allclose(sign * mirrored[name], north[name], rtol=1e-5)
+    north, mirrored = (load("cliper-global").forecast(t).sel(lead_h=72) for t in (fixes, south))
+    assert abs(north["lat"] + mirrored["lat"]) > 0.5
 
 
 @pytest.mark.parametrize(

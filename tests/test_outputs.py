@@ -10,12 +10,12 @@ import pytest
 import shapely
 import xarray as xr
 from matplotlib.image import imread
-from matplotlib.text import Annotation
+from matplotlib.text import Annotation, Text
 
 import tcjax
-from tcjax.cli.forecast_tables import strike_table
+from tcjax.cli.forecast_tables import strikes_table
 from tcjax.plots.earth import _outlines
-from tcjax.plots.forecast_map import _TOWNS, draw_forecast
+from tcjax.plots.forecast_map import _TOWNS, MapChoices, draw_forecast
 from tcjax.sources.tracks import as_tracks, read_forecasts
 from tests.samples import storm
 
@@ -71,18 +71,31 @@ def features(forecast, folder, *tracks):
     return by_kind
 
 
+def drawn(forecast, unit="m/s", places=(), strikes=False):
+    return draw_forecast(forecast, None, MapChoices(unit, tcjax.read_places(places), 120, strikes))
+
+
 def words_of(figure):
-    return [text.get_text() for text in figure.findobj(lambda x: hasattr(x, "get_text"))]
+    return [text.get_text() for text in figure.findobj(Text)]
 
 
 def test_csv_has_the_forecast_columns_and_no_formula(tmp_path):
     with saved(made_up(name="=1+1", members=2), tmp_path / "new" / "f.CSV").open() as file:
         header, initial, *later = csv.reader(file)
     assert ",".join(header) == (
-        "model,storm_id,name,init_time,lead_h,valid_time,lat,lon,wind_ms,pressure_hpa,cone_km"
+        "model,storm_id,name,init_time,lead_h,valid_time,lat,lon,wind_ms,pressure_hpa,cone_km,"
+        "survival"
     )
     assert initial[2:5] == ["'=1+1", "2016-09-12T00:00:00Z", "0"]
-    assert later[3][4:] == ["24", "2016-09-13T00:00:00Z", "20.0", "126.0", "42.0", "952.0", "120.0"]
+    assert later[3][4:-1] == [
+        "24",
+        "2016-09-13T00:00:00Z",
+        "20.0",
+        "126.0",
+        "42.0",
+        "952.0",
+        "120.0",
+    ]
 
 
 def test_netcdf_reads_back_and_follows_cf(tmp_path):
@@ -148,7 +161,7 @@ def test_a_lead_with_wind_and_no_position_stays_so(tmp_path):
     assert found["track"][0]["geometry"]["coordinates"] == [[130, 18], [126, 18]]
     assert found["point"][1]["geometry"] is None
     assert found["point"][1]["properties"]["wind_ms"] == 46.5
-    assert not any("Cone" in words for words in words_of(draw_forecast(forecast)))
+    assert not any("Cone" in words for words in words_of(drawn(forecast)))
 
 
 def test_geojson_is_cut_at_the_antimeridian(tmp_path):
@@ -202,7 +215,7 @@ def test_the_map_shows_nothing_of_the_track_after_the_initial_time(tmp_path, tra
     ],
 )
 def test_the_map_frames_the_track_and_its_labels_do_not_overlap(lat, lon):
-    figure = draw_forecast(made_up(lat=lat, lon=lon), knots=True)
+    figure = drawn(made_up(lat=lat, lon=lon), "kt")
     figure.draw_without_rendering()
     (axes,) = figure.axes
     (west, east), (south, north) = axes.get_xlim(), axes.get_ylim()
@@ -218,13 +231,13 @@ def test_the_map_frames_the_track_and_its_labels_do_not_overlap(lat, lon):
 
 @pytest.mark.parametrize(("name", "title"), [("莫兰蒂", "WP16"), ("Sơn-Tinh", "Sơn-Tinh (WP16)")])
 def test_a_name_that_the_font_lacks_gives_way_to_the_id(name, title):
-    figure = draw_forecast(made_up("WP16", name))
+    figure = drawn(made_up("WP16", name))
     assert title in words_of(figure)
 
 
 def test_the_map_says_what_it_is_and_takes_no_name_for_mathematics():
     forecast = made_up(name=r"$\nothing^$").assign_attrs(data="simulated")
-    figure = draw_forecast(forecast)
+    figure = drawn(forecast)
     figure.draw_without_rendering()
     words = "\n".join(words_of(figure))
     assert r"$\nothing^$ (CMA-2016-16)" in words
@@ -242,8 +255,8 @@ def test_every_town_is_on_land():
 
 def test_probabilities_count_the_members_that_have_passed():
     # Four members cross 124E at 36 h, at 22, 23, 24 and 25N, heading west-north-west.
-    table = strike_table(made_up(members=4), (25.0, 124.0))
-    assert [str(next(iter(column.cells))) for column in table.columns[3:]] == ["<1%", "50%", "50%"]
+    table = strikes_table(made_up(members=4), tcjax.read_places([(25, 124)]), 120)
+    assert [str(next(iter(column.cells))) for column in table.columns[1:4]] == ["<1%", "50%", "50%"]
 
 
 def test_models_with_different_leads_share_a_file_and_a_table(tmp_path):
@@ -256,8 +269,8 @@ def test_models_with_different_leads_share_a_file_and_a_table(tmp_path):
     assert last_h["WP172016"].to_dict() == {"TJ01": 18, "TJ02": 18, "TJAW": 18}
     members = features(forecast, tmp_path)["member"]
     assert [len(member["geometry"]["coordinates"]) for member in members] == [13, 13, 4, 4]
-    table = strike_table(forecast, (11.0, 148.0))
-    assert [str(list(column.cells)[1]) for column in table.columns[3:]] == [">99%", "", "", ""]
+    table = strikes_table(forecast, tcjax.read_places([(11, 148)]), 120)
+    assert [str(list(column.cells)[1]) for column in table.columns[4:7]] == [">99%"] * 3
 
 
 def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):

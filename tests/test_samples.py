@@ -114,6 +114,8 @@ def test_a_southern_storm_is_the_mirror_image_of_a_northern_one(tmp_path):
         for name, fixes, source in [("north", north, fields), ("south", south, mirrored)]
     ]
     built = [example_of(s, Normalisation.fit(s)) for s in pair]
+    assert [set(inputs.southern) for inputs, _ in built] == [{False}, {True}]
+    built = [(inputs._replace(southern=None), targets) for inputs, targets in built]
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-3, rtol=1e-5), *built)
 
 

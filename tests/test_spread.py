@@ -1,16 +1,14 @@
-"""The cone and its members, on made-up errors whose distribution is known."""
+"""The cone, on made-up errors whose distribution is known."""
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
 
-from tcjax import strike_probability
 from tcjax.config import Needs
 from tcjax.data.cases import Cases
 from tcjax.data.prepare import dataset_of_fixes
-from tcjax.forecasting.result import as_forecast, with_spread
-from tcjax.forecasting.spread import Spread
+from tcjax.forecasting.result import as_forecast, with_cone
+from tcjax.forecasting.spread import HeldOut, Spread
 from tcjax.geo import KM_PER_DEGREE, great_circle_km
 from tcjax.types import Prediction
 from tests.samples import samples_of, storm
@@ -43,12 +41,12 @@ def fitted():
     samples = Cases.at_every_fix(dataset_of_fixes(own, None, Needs()), Needs())[::5]
     still = Prediction(dict.fromkeys(LEADS_H, np.zeros((len(samples), 2))))
     forecast = as_forecast("made up", samples, past, still)
-    return samples, past, forecast, Spread.fit([(samples, past, forecast)]), sigma_km[:, 0]
+    return samples, past, forecast, Spread.fit([HeldOut(samples, past, forecast)]), sigma_km[:, 0]
 
 
 def test_the_cone_follows_the_case_and_holds_two_thirds(fitted):
     samples, past, forecast, spread, sigma_km = fitted
-    cone_km = with_spread(forecast, spread, spread.course(samples, past, forecast), 0)[
+    cone_km = with_cone(forecast, spread, spread.course(samples, past, forecast))[
         "cone_km"
     ].to_numpy()
     ratio = cone_km[:, 1:] / np.outer(TWO_THIRDS_SIGMAS * sigma_km, [1, 2, 3, 4])
@@ -58,15 +56,11 @@ def test_the_cone_follows_the_case_and_holds_two_thirds(fitted):
     assert (error_km <= cone_km)[:, 1:].mean("case").to_numpy() == pytest.approx(2 / 3, abs=0.01)
 
 
-def test_members_fill_the_cone_and_keep_to_their_course(fitted):
+def test_the_cone_never_shrinks_with_lead_time(fitted):
     samples, past, forecast, spread, _ = fitted
-    one, past = forecast.isel(case=[9]), jax.tree.map(lambda values: values[9:10], past)
-    case = with_spread(one, spread, spread.course(samples[9:10], past, one), 3000).isel(case=0)
-    off_km = great_circle_km(case["member_lat"], case["member_lon"], case["lat"], case["lon"])
-    inside = (off_km <= case["cone_km"]).mean("member")
-    assert inside[1:].to_numpy() == pytest.approx(2 / 3, abs=0.02)
-    north = (case["member_lat"] - case["lat"]).to_numpy()
-    assert np.corrcoef(north[:, 1], north[:, 4])[0, 1] > 0.98
+    course = spread.course(samples, past, forecast)
+    swapped = spread._replace(weights=spread.weights[[0, 2, 1, 3]]).cone_km(course)
+    np.testing.assert_allclose(swapped, spread.cone_km(course)[:, [0, 2, 2, 3]], rtol=0.02)
 
 
 def test_crps_is_that_of_a_normal_distribution_and_beats_a_spread_by_lead(fitted):
@@ -78,11 +72,3 @@ def test_crps_is_that_of_a_normal_distribution_and_beats_a_spread_by_lead(fitted
     # E|X - y| - E|X - X'| / 2, where both differences are round normals of 2 sigma^2.
     assert by_case == pytest.approx(np.sqrt(np.pi) / 2 * sigma_km.mean(), rel=0.04)
     assert by_case < 0.99 * by_lead
-
-
-def test_a_member_strikes_between_two_leads_and_across_180_degrees(fitted):
-    forecast = fitted[2].isel(case=[0], lead_h=[0, 1, 2])
-    lat = np.array([[0.0] * 3, [1.0] * 3, [1.2] * 3, [-9.0] * 3])[None]
-    dims = "case", "member", "lead_h"
-    forecast = forecast.assign(member_lat=(dims, lat), member_lon=(dims, lat * 0 + [170, 177, 184]))
-    assert strike_probability(forecast, 0, -179.5).to_numpy().tolist() == [[0, 0, 0.5]]

@@ -24,6 +24,17 @@ from tests.samples import TINY, analytic, metrics_of, random_variables
 
 ZIPS = sorted(Path(__file__).with_name("stored").glob("*.zip"))
 RESUME = ["train", "--config", "config.py", "--data", "dataset", "--workdir", "run", "--devices", 1]
+FIRST_CLIPER_WNP = {
+    "model.dropout": 0.1,
+    "model.wind_weight": 0.5,
+    "model.pressure_weight": 0.5,
+    "model.coasting_weight": 0,
+    "model.gives_intensity": True,
+    "train.epochs": 40,
+    "train.weight_decay": 0.1,
+    "train.validate_every": 40,
+}
+"""The changelog gives these, which make the first release's recipe of the present one."""
 
 
 @pytest.fixture(params=ZIPS, ids=lambda path: path.stem)
@@ -59,6 +70,9 @@ def test_models_forecast_as_they_did(tcjax):
     tcjax("evaluate", "--model", "run", *models, "--data", "dataset", "--out", "now")
     now, then = pd.read_csv("now/forecasts.csv"), pd.read_csv("forecasts.csv")
     assert then["cone_km"][then["model"] == "exported"].max() > 0
+    filled = ["wind_ms", "pressure_hpa"]  # The life stage fills blanks, and changes nothing.
+    assert now[filled].notna().all(axis=None)
+    now[filled] = now[filled].where(then[filled].notna())
     pd.testing.assert_frame_equal(now[then.columns], then, rtol=0, atol=0.011)
 
 
@@ -149,7 +163,9 @@ def test_a_study_looks_for_its_runs_where_the_first_release_put_them():
         "htafr-4fea4f1a",
         "resnet_lstm-23172309",
     ]
-    study = Study(variants={name: Variant(config=name.partition("-")[0]) for name in names})
+    variants = {name: Variant(config=name.partition("-")[0]) for name in names}
+    variants["cliper_wnp-9fe813b0"] = Variant(config="cliper_wnp", changes=FIRST_CLIPER_WNP)
+    study = Study(variants=variants)
     assert [job.name for job in plan(study, None, demo=False)] == names
 
 

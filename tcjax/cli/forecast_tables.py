@@ -152,7 +152,7 @@ def _by_lead_time(storm: StormForecasts, unit: str, notice: str) -> Table:
     )
     case = storm.cases[0]
     notes = [case.ending, case.continuation]
-    if rapid := percent(case.rows["rapid_intensification"].iloc[0]):
+    if rapid := percent(case.rows.iloc[0].get("rapid_intensification", np.nan)):
         notes.append(f"Rapid intensification, by 15 m/s (30 kt) in the next 24 h: {rapid}.")
     notes.append(f"Wind: {storm.describe_wind()}. Lasts: the chance that the storm still exists.")
     if case.rows["cone_km"].any():

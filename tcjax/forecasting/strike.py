@@ -161,7 +161,9 @@ def _as_places(lat: ArrayLike, lon: ArrayLike) -> tuple[xr.DataArray, ...]:
             )
             north, east = (xr.DataArray(values, dims=dims) for values in arrays)
     except ValueError:
-        raise TcjaxError("give `lat=` and `lon=` as numbers, or as arrays of one shape.") from None
+        raise TcjaxError(
+            "give latitudes and longitudes as numbers, or in arrays of one shape."
+        ) from None
     if (wrong := ~((abs(north) <= 90) & (abs(east) <= 360)).values).any():
         raise TcjaxError(
             f"{north.values[wrong][0]:g}, {east.values[wrong][0]:g} is no place. "

@@ -9,7 +9,7 @@ import pandas as pd
 from tcjax.errors import TcjaxError
 from tcjax.geo import describe_position
 from tcjax.sources.tracks.archives import TrackFile
-from tcjax.sources.tracks.columns import FAULT, role_of
+from tcjax.sources.tracks.columns import FAULT, listed, role_of
 from tcjax.sources.tracks.delimited import find_header, read_cells
 from tcjax.sources.tracks.gathering import read_files
 from tcjax.sources.tracks.options import Options
@@ -60,7 +60,13 @@ def _read_file(file: TrackFile, options: Options) -> pd.DataFrame | None:
 def _read_cells(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     """Return the places in a table. A bad row stops it, as a place must not go missing."""
     headings = cells.columns.astype(str)
-    is_kept = headings.map(role_of).isin(["lat", "lon"]) | (headings == FAULT)
+    roles = headings.map(role_of)
+    if sorted(roles[is_position := roles.isin(["lat", "lon"])]) != ["lat", "lon"]:
+        raise TcjaxError(
+            f"{path} needs one column of latitudes and one of longitudes, and has "
+            f"{listed(headings)}. Head them lat and lon."
+        )
+    is_kept = is_position | (headings == FAULT)
     # The name is in the column that says so, or else in the first that is left.
     others = cells.loc[:, ~is_kept]
     likely = (
