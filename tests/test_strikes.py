@@ -186,6 +186,13 @@ def test_the_command_prints_likely_places_and_writes_them_all(tcjax, command, tm
     assert 0 < taipei["typhoon_probability"].iloc[-1] < taipei["probability"].iloc[-1]
 
 
+def test_landfall_needs_no_places(tcjax, command):
+    printed = tcjax(*command[:3], "--landfall").out
+    assert (
+        f"{landfall(library_forecast(command))['probability'][0]:.0%}" in printed.split("Next")[1]
+    )
+
+
 def library_forecast(command):
     return tcjax.forecast(command[2], members=2000)
 

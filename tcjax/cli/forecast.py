@@ -34,6 +34,7 @@ def forecast(
     places: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     radius_km: Annotated[float, Parameter(metavar="N")] = 120,
     strikes_out: Sequence[Path] = (),
+    landfall: bool = False,
     members: options.Count = 0,
     all_leads: bool = False,
     knots: bool = False,
@@ -53,6 +54,7 @@ def forecast(
         places: The same for a CSV or xlsx table of places, with the headings name, lat and lon.
         radius_km: How near that is.
         strikes_out: Files for that chance: a .csv by place and lead, or a .png, .pdf or .svg map.
+        landfall: Print the chance, place and time of the next landfall. Places add that too.
         members: How many ensemble members to add.
         all_leads: Go on after the storm has most likely gone.
         knots: Show wind in knots, in the table and on the map.
@@ -90,7 +92,7 @@ def forecast(
     for path in strikes_out:
         check_strikes_output(path, len(sites), storms, hindcast=read_time(time) == ALL)
 
-    wants_chances = len(sites) > 0 or bool(strikes_out)
+    wants_chances = len(sites) > 0 or bool(strikes_out) or landfall
     result = tcjax.forecast(
         fixes,
         fields or simulated_fields,

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from tcjax.data.examples import HPA_PER_MS
 from tcjax.data.life import HISTORY, Origin, or_usual, sequence_features
@@ -47,7 +46,7 @@ class Life:
         whole = at_every_lead(forecast)
         lat, lon = filled_track(whole)
         _, lasts, change, rapid = self.along(origin, lat[:, 1:], lon[:, 1:])
-        survival = np.insert(lasts.cumprod(1), 0, 1, axis=1)
+        survival = np.insert(lasts.cumprod(1, float), 0, 1, axis=1)
         intensity = or_usual(origin.setting.intensity) + np.insert(change, 0, 0, axis=1)
         stage_ms, stage_hpa = np.moveaxis(intensity[:, : lat.shape[1]], -1, 0)
         stage_ms = stage_ms * origin.to_own_wind
@@ -78,15 +77,12 @@ class Life:
             ahead = Track(lat, lon, *[np.full_like(lat, np.nan)] * 2)
             return self._along(self.variables, *sequence_features(origin, ahead, True))
 
-        state, lasts, change, rapid = in_batches(
-            run, _FEW if len(lat) <= 16 else _MANY, origin, lat, lon
-        )
-        return state, expit(lasts.astype(float)), change, expit(rapid.astype(float))
+        return in_batches(run, _FEW if len(lat) <= 16 else _MANY, origin, lat, lon)
 
     def _along_track(self, variables: Any, places: NDArray, storm: NDArray) -> tuple[Any, ...]:
         outputs: Any = self.network.apply(variables, places, storm, HISTORY)
         state, departure, arrival = outputs
-        return state, departure.lasts, arrival.median, arrival.rapid
+        return state, jax.nn.sigmoid(departure.lasts), arrival.median, jax.nn.sigmoid(arrival.rapid)
 
 
 @cache

@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from tcjax.data.life import Origin
 from tcjax.forecasting.ending import LEAST_SURVIVAL
@@ -61,7 +60,7 @@ def _members(
     free, lasts = run(Draws.of(max(count, LEAST_MEMBERS)))
     track = _fitted(free, lasts.cumprod(-1), lat, lon, cone_km)
     members, lasts = run(draws := Draws.of(count), [values[:, :count] for values in track])
-    lives = np.logical_and.accumulate(ndtr(draws.end[:, :fixes]) <= lasts, -1)
+    lives = np.logical_and.accumulate(draws.end[:, :fixes] <= lasts, -1)
     wind_ms = members.wind_ms * origin.to_own_wind[..., None]
     members = members._replace(lon=members.lon % 360, wind_ms=wind_ms)
     return Track(*(np.where(lives, values, np.nan) for values in members))

@@ -4,12 +4,11 @@ A track runs straight from one fix to the next, with its wind changing steadily,
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from tcjax.errors import TcjaxError
 from tcjax.geo import EARTH_RADIUS_KM, wrap_degrees
@@ -68,7 +67,7 @@ class Neighbourhoods:
     """The circles of one radius around some places."""
 
     def __init__(self, lat: NDArray, lon: NDArray, radius_km: float) -> None:
-        self.count, self._tree = len(lat), KDTree(_in_space_km(lat, lon))
+        self.count, self._tree = len(lat), _tree_of(_in_space_km(lat, lon))
         self._chord_km = 2 * EARTH_RADIUS_KM * np.sin(radius_km / (2 * EARTH_RADIUS_KM))
 
     def passages(self, paths: Paths, least_winds_ms: Sequence[float] = (0,)) -> list[Passages]:
@@ -121,7 +120,7 @@ class Neighbourhoods:
         for length in np.unique(classes):
             steps = np.flatnonzero(classes == length)
             reach_km = self._chord_km + length * _LENGTH_CLASS_KM / 2
-            middles = KDTree((start[steps] + end[steps]) / 2)
+            middles = _tree_of((start[steps] + end[steps]) / 2)
             pairs = middles.sparse_distance_matrix(self._tree, reach_km, output_type="ndarray")
             yield np.stack([steps[pairs["i"]], pairs["j"]])
 
@@ -157,6 +156,12 @@ class Landfalls(NamedTuple):
         at = track, ashore[track].argmax(1)
         wind_ms = paths.wind_ms[track, (at[1] - 1) // _LOOKS_ASHORE]
         return cls(lead_h[at], lat[at], lon[at] % 360, wind_ms)
+
+
+def _tree_of(points: NDArray) -> Any:
+    from scipy.spatial import KDTree  # It is slow to import, and most forecasts have no places.
+
+    return KDTree(points, balanced_tree=False)
 
 
 def _in_space_km(lat: NDArray, lon: NDArray) -> NDArray:

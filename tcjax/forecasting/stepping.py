@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from tcjax.data.examples import HPA_PER_MS
 from tcjax.data.life import (
@@ -35,7 +34,10 @@ _MOST_KMH, _MOST_LAT = 110, 70
 
 
 class Draws(NamedTuple):
-    """Each member's standard normal numbers, (member, step, ...). Every case has the same ones."""
+    """Each member's random numbers, (member, step, ...). Every case has the same ones.
+
+    Those of its `end` are uniform from 0 to 1, and the others are standard normal.
+    """
 
     turn: NDArray
     intensity: NDArray
@@ -44,9 +46,11 @@ class Draws(NamedTuple):
     @classmethod
     def of(cls, count: int) -> Self:
         """Return those of the first members. They come in opposite pairs."""
+        from scipy.special import ndtr  # SciPy is slow to import, and only members need it.
+
         normal = np.random.default_rng(0).standard_normal((-(-count // 2), 1, _MOST_FIXES, 7), "f")
         paired = np.concatenate([normal, -normal], 1).reshape(-1, _MOST_FIXES, 7)[:count]
-        return cls(paired[..., :3], paired[..., 3:6], paired[..., 6])
+        return cls(paired[..., :3], paired[..., 3:6], ndtr(paired[..., 6]))
 
 
 def run_members(
@@ -96,7 +100,7 @@ def _step_forward(
         state = _read(
             life.network, life.variables, state, place, storm_features(intensity[:, -2:])[:, 0]
         )
-        chances.append(expit(np.asarray(lasts)))
+        chances.append(np.asarray(lasts))
     fixes = Track(lat[:, 1:], lon[:, 1:], *np.moveaxis(intensity, -1, 0))
     return fixes, np.insert(np.stack(chances, 1) * _is_possible(fixes), 0, 1, axis=1)
 
@@ -121,7 +125,7 @@ def _is_possible(fixes: Track) -> NDArray:
 @partial(jax.jit, static_argnums=0)
 def _depart(network: LifeNetwork, variables: Any, state: NDArray, noise: NDArray) -> Any:
     departure: Any = network.apply(variables, state, method="depart")
-    return departure.lasts, departure.turn.draw(noise)
+    return jax.nn.sigmoid(departure.lasts), departure.turn.draw(noise)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import optax
 from jax.scipy.stats import norm
 from jaxtyping import Array, Bool, Float
 
@@ -142,15 +141,18 @@ def life_loss(departure: Departure, arrival: Arrival, outcomes: Outcomes) -> Los
     """
     known = jax.tree.map(lambda x: ~jnp.isnan(x), outcomes)
     true = jax.tree.map(jnp.nan_to_num, outcomes)
-    cross_entropy = optax.sigmoid_binary_cross_entropy
     error = abs(arrival.median - true.median) * known.median / jnp.array(_DAY_CHANGE)
     days = jnp.arange(1, error.shape[1] + 1).clip(RAPID_STEPS) / RAPID_STEPS
     terms = {
-        "lasts": 2 * cross_entropy(departure.lasts, true.lasts) * known.lasts,
+        "lasts": 2 * _cross_entropy(departure.lasts, true.lasts) * known.lasts,
         "turn": -0.5 * departure.turn.log_density(true.turn, known.turn),
         "step": -0.5 * arrival.step.log_density(true.step, known.step),
         "wind": 5 * error[..., 0] / days**1.5,
         "pressure": 2.5 * error[..., 1] / days**1.5,
-        "rapid": 8 * cross_entropy(arrival.rapid, true.rapid) * known.rapid / days**2,
+        "rapid": 8 * _cross_entropy(arrival.rapid, true.rapid) * known.rapid / days**2,
     }
     return {name: term.mean(1) for name, term in terms.items()}
+
+
+def _cross_entropy(log_odds: Array, happened: Array) -> Array:
+    return nn.softplus(log_odds) - happened * log_odds
