@@ -10,6 +10,7 @@ from tcjax.models.afr import HeadSettings, SimVPSettings
 
 config = Config(
     model=AFRSteered(
+        prior=load_config("cliper_wnp").model,
         simvp=SimVPSettings(n_s=2),
         # With 70 times the samples, the weights need far less holding back.
         head=HeadSettings(dropout=0.3, feature_dropout=0.5),

@@ -117,6 +117,23 @@ def test_a_typhoon_weakens_over_land_and_ends_there(fixes):
     assert (forecast["survival"].diff("lead_h") < 0).all()
 
 
+@pytest.mark.parametrize(
+    "fixes",
+    [
+        steady(-17.5, 44.6, -0.3, 0.3, 13.0, "2024-03-05", agency="JTWC"),
+        steady(19, 255, 0.7, 0.3, 90.0, "2024-10-20", agency="NHC"),
+    ],
+    ids=["Madagascar", "Mexico"],
+)
+def test_no_forecast_strengthens_or_stays_strong_over_land(fixes):
+    case = tcjax.forecast(fixes, all_leads=True).isel(case=0)
+    inland = land_share(case["lat"].values, case["lon"].values, 0.5) > 0.9
+    stays, wind_ms = inland[1:] & inland[:-1], case["wind_ms"].values
+    assert stays.sum() > 4
+    assert (np.diff(wind_ms)[stays] < 1e-4).all()
+    assert wind_ms[1:][stays][4] < 25
+
+
 def test_a_storm_over_warm_sea_strengthens_and_lasts():
     forecast = tcjax.forecast(AT_SEA).isel(case=0)
     assert forecast["wind_ms"].sel(lead_h=48) > 33

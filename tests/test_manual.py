@@ -73,6 +73,7 @@ def after_the_readme(tmp_path_factory):
     """Other pages use its dataset and run, and two files that a user would bring."""
     folder = tmp_path_factory.mktemp("manual")
     write_workspace(folder)
+    (folder / "ports.csv").write_text("name,lat,lon\nXiamen,24.5N,118.1E\n")
     (folder / "configs").symlink_to(ROOT / "configs")
     with chdir(folder):
         for line in commands(README):

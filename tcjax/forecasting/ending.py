@@ -11,7 +11,8 @@ LEAST_SURVIVAL = 0.2
 """With a smaller chance than this that the storm still exists, a forecast has ended."""
 LEAST_WIND_MS = 5.0
 
-_WESTERLIES_DEG = 30
+_WESTERLIES_DEG = 35, 30
+"""Poleward of these, over land and at sea, a storm that ends is said to be extratropical."""
 
 
 def ended(forecast: xr.Dataset, all_leads: bool = False) -> xr.Dataset:
@@ -26,10 +27,11 @@ def ended(forecast: xr.Dataset, all_leads: bool = False) -> xr.Dataset:
     gone = np.logical_or.accumulate(is_unlikely | is_calm, axis=1)
     end = np.arange(len(gone)), gone.argmax(1)
     lat, lon = (values[end] for values in filled_track(forecast))
+    over_land = land_share(lat, lon, 1) > 0.5
     causes = {
         "": ~gone[:, -1],
-        "dissipates over land": land_share(lat, lon, 1) > 0.5,
-        "becomes extratropical": abs(lat) > _WESTERLIES_DEG,
+        "becomes extratropical": abs(lat) > np.where(over_land, *_WESTERLIES_DEG),
+        "dissipates over land": over_land,
     }
     reasons = np.select(list(causes.values()), list(causes), "dissipates at sea")
     forecast = forecast.assign_coords(

@@ -15,12 +15,15 @@ from tcjax.data.examples import HPA_PER_MS
 from tcjax.data.life import HISTORY, Origin, or_usual, sequence_features
 from tcjax.forecasting.leads import BY_LEAD, at_every_lead, filled_track, interpolated, last_known
 from tcjax.models.life import LifeNetwork
+from tcjax.sources.land import land_share
 from tcjax.store.life import SHIPPED_LIFE, read_life
 from tcjax.store.models import read_seen
 from tcjax.types import LIFE_STEPS, RAPID_STEPS, Track
 
 _FADING_STEPS = 4
 """A model's last departure from the stage's wind or pressure falls to 1/e in this many steps."""
+_INLAND_MS, _INLAND_KEEPS = 13.8, 0.57
+"""Kaplan and DeMaria (1995): 6 h over land leave this share of the wind above that background."""
 _FEW, _MANY = 4, 256
 """Cases go through the network in batches of one of these sizes."""
 
@@ -49,8 +52,9 @@ class Life:
         survival = np.insert(lasts.cumprod(1, float), 0, 1, axis=1)
         intensity = or_usual(origin.setting.intensity) + np.insert(change, 0, 0, axis=1)
         stage_ms, stage_hpa = np.moveaxis(intensity[:, : lat.shape[1]], -1, 0)
-        stage_ms = stage_ms * origin.to_own_wind
-        wind_ms = _joined(whole["wind_ms"].to_numpy(), stage_ms, least=0)
+        decayed_ms = _decayed_over_land(stage_ms, origin.history.wind_ms[:, -1], lat, lon)
+        stage_ms, decayed_ms = (x * origin.to_own_wind for x in (stage_ms, decayed_ms))
+        wind_ms = _joined(whole["wind_ms"].to_numpy(), decayed_ms, least=0)
         stage_hpa = stage_hpa + HPA_PER_MS * np.nan_to_num(wind_ms - stage_ms)
         added = {
             "wind_ms": wind_ms,
@@ -101,6 +105,24 @@ def in_batches(function: Callable[..., Any], size: int, *arguments: Any) -> Any:
 
 def _take(rows: NDArray, values: NDArray) -> NDArray:
     return values[rows]
+
+
+def _decayed_over_land(
+    wind_ms: NDArray, initial_ms: NDArray, lat: NDArray, lon: NDArray
+) -> NDArray:
+    """Return winds from the initial time on, which fall wherever the track stays over land.
+
+    The network's wind is that of the storms that last, and days ahead those have mostly kept to the
+    sea. But a forecast's wind must suit its own track.
+    """
+    inland = land_share(lat, lon, 0.5) > 0.9
+    decayed, cut_ms, before = wind_ms.copy(), np.zeros(len(lat)), initial_ms
+    for step in range(1, wind_ms.shape[1]):
+        most_ms = np.minimum(before, _INLAND_MS + _INLAND_KEEPS * (before - _INLAND_MS))
+        excess_ms = np.where(inland[:, step - 1 : step + 1].all(1), wind_ms[:, step] - most_ms, 0)
+        cut_ms = np.fmax(cut_ms * np.exp(-1 / _FADING_STEPS), excess_ms)
+        before = decayed[:, step] = wind_ms[:, step] - cut_ms
+    return decayed
 
 
 def _joined(own: NDArray, stage: NDArray, least: float = -np.inf) -> NDArray:
