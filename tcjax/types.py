@@ -17,6 +17,8 @@ TROPICAL_STORM_MS, TYPHOON_MS = 17.2, 32.7
 LIFE_STEPS = 20
 """The life stage is trained for this many steps, and every live forecast runs for as many."""
 
+STRIKE_RADIUS_KM = 120.0
+
 RAPID_MS, RAPID_STEPS = 15.0, 4
 """A storm intensifies rapidly if its wind rises by this much in this many steps."""
 

@@ -153,7 +153,7 @@ def test_rapid_intensification_follows_the_trend_and_needs_a_wind():
 
 def test_a_storm_in_the_westerlies_goes_on_east_and_ends():
     forecast = tcjax.forecast(IN_THE_WESTERLIES, all_leads=True).isel(case=0)
-    assert forecast["end_reason"] == "becomes extratropical"
+    assert forecast["end_reason"] == "is lost in the westerlies"
     assert (forecast["lon"].diff("lead_h") > 0.5).all()
 
 
@@ -229,6 +229,22 @@ def test_no_member_outruns_a_storm_or_crosses_the_equator(fixes):
     assert 0 < np.nanmin(lat) < np.nanmax(lat) < 70
 
 
+@pytest.mark.parametrize("wind_ms", [13.0, 60.0])
+@pytest.mark.parametrize("blank", ["wind_ms", "pressure_hpa"])
+def test_members_agree_with_the_forecast_whatever_is_blank(wind_ms, blank):
+    fixes = steady(17, 132, 0.3, -1, wind_ms)
+    fixes[blank] = NAN
+    case = tcjax.forecast(fixes, members=100).isel(case=0).sel(lead_h=6)
+    assert case["member_wind_ms"].median() == pytest.approx(case["wind_ms"], abs=3)
+    assert case["member_pressure_hpa"].median() == pytest.approx(case["pressure_hpa"], abs=6)
+
+
+def test_a_forecast_without_its_chances_is_still_saved(into_china, tmp_path):
+    for suffix in "csv", "dat", "geojson", "svg":
+        tcjax.save_forecast(into_china[[*Track._fields, "cone_km"]], tmp_path / f"f.{suffix}")
+    assert len(list(tmp_path.iterdir())) == 4
+
+
 def test_a_member_is_the_same_in_any_ensemble(into_china):
     other = pd.concat([AT_SEA.assign(storm_id="other"), INTO_CHINA])
     few = tcjax.forecast(other, members=5)
@@ -267,7 +283,7 @@ def test_a_short_model_goes_on_to_120_h_without_a_jump():
     fixes = storm(1, "2024-08-01", curve=0.02)
     model, fields = tcjax.load("afr-wnp-2016"), surface_and_500(fixes["time"])
     forecast = model.forecast(fixes, fields, time=fixes["time"][8]).isel(case=0)
-    assert (forecast["continued_on"], forecast["continued_after_h"]) == ("cliper-wnp", 24)
+    assert forecast["position_by"].values.tolist() == ["afr-wnp-2016"] * 5 + ["cliper-wnp"] * 16
     assert forecast["lead_h"].values.tolist() == list(range(0, 121, 6))
     steps = forecast[["lat", "lon"]].diff("lead_h")
     assert abs(steps.diff("lead_h")).to_dataarray().max() < 0.35
@@ -278,7 +294,11 @@ def test_a_model_of_one_lead_keeps_it_and_gets_the_others():
     model = Forecaster.untrained(Extrapolation(leads_h=(24,)))
     both = pd.concat([AT_SEA, steady(15, 310, 0.3, -1, storm_id="Atlantic")])
     forecast = model.forecast(both).set_index(case="storm_id").sel(case=["CMA-2024-01", "Atlantic"])
-    assert forecast["continued_on"].values.tolist() == ["cliper-wnp", "cliper-global"]
+    assert forecast["position_by"][:, 3:5].values.tolist() == [
+        [name, "extrapolation"] for name in ("cliper-wnp", "cliper-global")
+    ]
+    caption = forecast_tables(model.forecast(AT_SEA))[0].caption
+    assert "positions at 6, 12, 18 h and after 24 h are filled in by cliper-wnp" in caption
     np.testing.assert_allclose(forecast["lon"].sel(lead_h=24), [136, 306], atol=1e-3)
     np.testing.assert_allclose(forecast["lon"].sel(lead_h=12), [138, 308], atol=0.2)
     assert forecast["cone_km"].isnull().all()

@@ -138,13 +138,14 @@ def test_places_as_users_save_them(tmp_path, text, encoding):
     ("text", "reason"),
     [
         ("name,lat,lon\nA,1,2\nB,120,22\n", "line 3: that is no position"),
+        ("name,lat,lon\nA,tbd,tbd\nB,1,22\nC,1,2\n", "line 2: an unreadable lat"),
         ("name,lat,lon\nA,1,2\nB,,22\n", "line 3: that is no position"),
         ("name,lat,lon\nA,1,2\nC,1,2\nMiami, FL,25,-80\n", "line 4: more cells"),
         ("A,1,2\nB,3,4\n", "the headings name, lat and lon"),
         ("name,lat,east\nA,1,2\n", "one of longitudes"),
         ("lat,lon\n" + "1,2\n" * 10_001, "limit of 10,000"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_table_of_places_is_refused_by_its_line(tmp_path, text, reason):
     (path := tmp_path / "places.csv").write_text(text)
@@ -152,8 +153,21 @@ def test_a_bad_table_of_places_is_refused_by_its_line(tmp_path, text, reason):
         read_places(path)
 
 
+@pytest.mark.parametrize("others", ["capacity,port", "transport,Site Name", "country_name,city"])
+def test_a_place_has_the_name_that_its_table_means(tmp_path, others):
+    (path := tmp_path / "p.csv").write_text(f"{others},lat,lon\n# A remark\n#500,#3 Berth,1,2\n")
+    assert read_places(path)["name"].tolist() == ["#3 Berth"]
+    assert read_places(read_places(path).set_index("name"))["name"].tolist() == ["#3 Berth"]
+
+
+@pytest.mark.parametrize("leads_h", [[0, 12], [12], 12])
+def test_pieces_of_tracks_give_no_chances(leads_h):
+    with pytest.raises(TcjaxError, match="Select lead times afterwards"):
+        strike_probability(ensemble([[0.0]], [0, 4, 8]).sel(lead_h=leads_h), 0, 4)
+
+
 def test_the_map_shades_where_members_pass_and_takes_no_name_for_mathematics():
-    figure = drawn(made_up(members=3), places={r"$\x$": (20, 126)}, strikes=True)
+    figure = drawn(made_up(members=3), places={r"$\x$": (25, 127)}, strikes=True)
     figure.draw_without_rendering()
     (shades,) = [each for each in figure.axes[0].collections if hasattr(each, "levels")]
     shaded = [

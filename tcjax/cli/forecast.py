@@ -13,6 +13,7 @@ import tcjax
 from tcjax.cli import options
 from tcjax.console import print_tables
 from tcjax.errors import TcjaxError
+from tcjax.types import STRIKE_RADIUS_KM
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,7 +33,7 @@ def forecast(
     out: Sequence[Path] = (),
     place: Annotated[Sequence[tuple[str, str]], Parameter(metavar="LAT LON")] = (),
     places: Annotated[Path | None, Parameter(metavar="FILE")] = None,
-    radius_km: Annotated[float, Parameter(metavar="N")] = 120,
+    radius_km: Annotated[float, Parameter(metavar="N")] = STRIKE_RADIUS_KM,
     strikes_out: Sequence[Path] = (),
     landfall: bool = False,
     members: options.Count = 0,

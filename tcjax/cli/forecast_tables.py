@@ -12,7 +12,7 @@ from rich.text import Text
 from tcjax.console import new_table, plural, printable
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.request import describe_storm
-from tcjax.forecasting.strike import LEAST_SHOWN, STRIKE_RADIUS_KM, landfall, strike_table
+from tcjax.forecasting.strike import LEAST_SHOWN, landfall, strike_table
 from tcjax.forecasting.writers.storms import (
     StormForecasts,
     disclaimer,
@@ -21,6 +21,7 @@ from tcjax.forecasting.writers.storms import (
     whole_wind,
 )
 from tcjax.geo import describe_position
+from tcjax.types import STRIKE_RADIUS_KM
 
 _MOST_FORECASTS = 5000
 _NOTE_WIDTH = 88
@@ -56,7 +57,7 @@ def strikes_table(forecast: xr.Dataset, places: pd.DataFrame, radius_km: float) 
     final["case"] = final.index // len(places)
     notes = [
         f"From {forecast.sizes['member']:,} ensemble members.",
-        f"As a storm is with 34 kt or more, and as a typhoon with 64 kt, both by {last_h} h.",
+        f"Storm and typhoon: the chance by {last_h} h, with 34 kt or more and with 64 kt.",
         "Of the members that come, a tenth do by the earliest time, and half by the likeliest.",
     ]
     if len(places) > _FEW_PLACES:

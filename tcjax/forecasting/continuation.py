@@ -23,7 +23,7 @@ def is_whole(forecast: xr.Dataset) -> bool:
 
 
 def continued(forecast: xr.Dataset, cases: Cases, track_only: "Forecaster") -> xr.Dataset:
-    """Return one model's forecast with the positions that it lacks, and `continued_on`.
+    """Return one model's forecast with the positions that it lacks, and with `position_by`.
 
     Between its own positions, the track bends as the track-only one does. After its last, the
     track-only model starts anew from there, and the cone grows as that model's does.
@@ -62,7 +62,6 @@ def continued(forecast: xr.Dataset, cases: Cases, track_only: "Forecaster") -> x
         "lon": np.where(np.isnan(own_lon), lon % 360, own_lon),
         "cone_km": interpolated(own_km) + (plain_km - last_km).clip(0),
     }
-    return whole.assign({name: (BY_LEAD, x) for name, x in values.items()}).assign_coords(
-        continued_on=("case", np.full(len(cases), track_only.record.name, object)),
-        continued_after_h=("case", np.full(len(cases), STEP_H * last, float)),
-    )
+    models = np.where(np.isnan(own_lat), track_only.record.name, whole["model"].values[:, None])
+    filled = whole.assign({name: (BY_LEAD, x) for name, x in values.items()})
+    return filled.assign_coords(position_by=(BY_LEAD, models))

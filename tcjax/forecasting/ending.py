@@ -12,7 +12,7 @@ LEAST_SURVIVAL = 0.2
 LEAST_WIND_MS = 5.0
 
 _WESTERLIES_DEG = 35, 30
-"""Poleward of these, over land and at sea, a storm that ends is said to be extratropical."""
+"""Poleward of these, over land and at sea, a storm that ends is in the westerlies."""
 
 
 def ended(forecast: xr.Dataset, all_leads: bool = False) -> xr.Dataset:
@@ -30,7 +30,7 @@ def ended(forecast: xr.Dataset, all_leads: bool = False) -> xr.Dataset:
     over_land = land_share(lat, lon, 1) > 0.5
     causes = {
         "": ~gone[:, -1],
-        "becomes extratropical": abs(lat) > np.where(over_land, *_WESTERLIES_DEG),
+        "is lost in the westerlies": abs(lat) > np.where(over_land, *_WESTERLIES_DEG),
         "dissipates over land": over_land,
     }
     reasons = np.select(list(causes.values()), list(causes), "dissipates at sea")

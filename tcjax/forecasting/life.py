@@ -22,7 +22,7 @@ from tcjax.types import LIFE_STEPS, RAPID_STEPS, Track
 
 _FADING_STEPS = 4
 """A model's last departure from the stage's wind or pressure falls to 1/e in this many steps."""
-_INLAND_MS, _INLAND_KEEPS = 13.8, 0.57
+_INLAND_MS, _INLAND_KEEPS = 13.7, 0.57
 """Kaplan and DeMaria (1995): 6 h over land leave this share of the wind above that background."""
 _FEW, _MANY = 4, 256
 """Cases go through the network in batches of one of these sizes."""

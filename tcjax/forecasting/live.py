@@ -17,7 +17,7 @@ from tcjax.data.prepare import Tracks, dataset_of_fixes, read_sources
 from tcjax.errors import TcjaxError
 from tcjax.forecasting.continuation import continued, is_whole
 from tcjax.forecasting.ending import ended
-from tcjax.forecasting.leads import with_valid_times
+from tcjax.forecasting.leads import BY_LEAD, with_valid_times
 from tcjax.forecasting.life import shipped_life
 from tcjax.forecasting.members import LEAST_MEMBERS, with_members
 from tcjax.forecasting.request import Request, describe_storm, read_time, select_storms
@@ -220,10 +220,8 @@ def _forecast(
 def _to_120_h(forecast: xr.Dataset, cases: Cases, shipped: Regions) -> xr.Dataset:
     """Return it as it is, or continued on the best track-only model for each case."""
     if is_whole(forecast):
-        nothing = np.full(len(cases), "", object), np.full(len(cases), np.nan)
-        return forecast.assign_coords(
-            continued_on=("case", nothing[0]), continued_after_h=("case", nothing[1])
-        )
+        own = forecast["model"].to_numpy()[:, None].repeat(forecast.sizes["lead_h"], 1)
+        return forecast.assign_coords(position_by=(BY_LEAD, own))
     fixes = cases.initial_fixes
     inside = {m: x.contains(fixes) for m, x in shipped.items() if x and not m.record.needs.fields}
     chosen = np.argmax(list(inside.values()), axis=0)

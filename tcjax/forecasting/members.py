@@ -11,7 +11,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from tcjax.data.life import Origin
+from tcjax.data.examples import fill_intensity
+from tcjax.data.life import Origin, intensity_of, or_usual
 from tcjax.forecasting.ending import LEAST_SURVIVAL
 from tcjax.forecasting.leads import at_every_lead, filled_track, interpolated
 from tcjax.forecasting.life import Life, in_batches
@@ -34,6 +35,7 @@ def with_members(forecast: xr.Dataset, origin: Origin, life: Life, count: int) -
     whole = at_every_lead(forecast)
     lat, lon = filled_track(whole)
     cone_km = interpolated(whole["cone_km"].to_numpy())
+    origin = _with_both_intensities(origin, life, lat, lon)
     state = life.along(origin, lat[:, 1:], lon[:, 1:])[0]
     cases_at_once = min(max(LARGE_BATCH // max(count, LEAST_MEMBERS), 1), len(lat))
     members = in_batches(
@@ -44,6 +46,23 @@ def with_members(forecast: xr.Dataset, origin: Origin, life: Life, count: int) -
         values[..., 0] = forecast[name].to_numpy()[:, :1]
         forecast = forecast.assign({f"member_{name}": (dims, values[..., own])})
     return forecast
+
+
+def _with_both_intensities(origin: Origin, life: Life, lat: NDArray, lon: NDArray) -> Origin:
+    """Return it with the stage's estimate for a blank initial wind or pressure.
+
+    A member's first step is a small change, which cannot make up for a start that is far off.
+    """
+    setting, history, _ = origin
+    is_blank = np.isnan(setting.intensity)
+    is_blank &= ~is_blank.all(-1, keepdims=True)  # With neither, that step is rightly a wide guess.
+    if not is_blank.any():
+        return origin
+    estimate = or_usual(setting.intensity) + life.along(origin, lat[:, 1:], lon[:, 1:])[2][:, :1]
+    intensity = intensity_of(history)
+    intensity[:, -1:] = initial = np.where(is_blank, estimate, setting.intensity)
+    history = fill_intensity(Track(history.lat, history.lon, *np.moveaxis(intensity, -1, 0)))
+    return origin._replace(setting=setting._replace(intensity=initial), history=history)
 
 
 def _members(

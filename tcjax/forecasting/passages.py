@@ -10,7 +10,6 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from tcjax.errors import TcjaxError
 from tcjax.geo import EARTH_RADIUS_KM, wrap_degrees
 from tcjax.sources.land import is_land
 
@@ -18,12 +17,6 @@ _TRACKS_AT_ONCE = 256
 _LENGTH_CLASS_KM = 80
 _LOOKS_ASHORE = 12
 """Each step of a track is searched for land at this many points."""
-
-
-def check_members(forecast: xr.Dataset) -> None:
-    """Refuse a forecast that has no members."""
-    if not ("member_lat" in forecast and forecast.sizes.get("member")):
-        raise TcjaxError("the forecast has no members. Make it with `members=2000`.")
 
 
 class Paths(NamedTuple):
@@ -37,7 +30,6 @@ class Paths(NamedTuple):
     @classmethod
     def of_members(cls, forecast: xr.Dataset) -> list[Self]:
         """Return the members of each of a forecast's cases, or of its only one."""
-        check_members(forecast)
         lat = forecast["member_lat"]
         arrays = lat, forecast["member_lon"], forecast.get("member_wind_ms", np.nan * lat)
         shape = -1, lat.sizes["member"], lat.sizes["lead_h"]

@@ -16,7 +16,7 @@ NOT_A_WARNING = "For research only. This is not an official warning."
 COLUMNS = [*FORECAST_COLUMNS, "survival"]
 """Every table of tcjax's own forecasts has these."""
 OF_STORM = ["rapid_intensification", "end_reason"]
-"""A live forecast's has these too, which are the same at all of a case's lead times."""
+"""A live forecast's has `position_by` and these, which hold for the whole case."""
 
 
 def as_forecast(model: str, cases: Cases, past: Past, prediction: Prediction) -> xr.Dataset:
@@ -87,4 +87,4 @@ def as_table(forecast: xr.Dataset, extra: tuple[str, ...] = ()) -> pd.DataFrame:
     forecast = forecast.expand_dims([dim for dim in BY_LEAD if dim not in forecast.dims])
     table = forecast.drop_dims(set(forecast.dims) - {*BY_LEAD}).to_dataframe(BY_LEAD).reset_index()
     table = table.dropna(how="all", subset=["lat", "wind_ms", "pressure_hpa"], ignore_index=True)
-    return table.reindex(columns=[*COLUMNS, *table.filter(OF_STORM), *extra])
+    return table.reindex(columns=[*COLUMNS, *table.filter(["position_by", *OF_STORM]), *extra])

@@ -9,9 +9,8 @@ from tcjax.errors import TcjaxError
 from tcjax.forecasting.passages import Landfalls, Neighbourhoods, Paths
 from tcjax.geo import great_circle_km
 from tcjax.sources.places import Places, read_places
-from tcjax.types import TROPICAL_STORM_MS, TYPHOON_MS
+from tcjax.types import STEP_H, STRIKE_RADIUS_KM, TROPICAL_STORM_MS, TYPHOON_MS
 
-STRIKE_RADIUS_KM = 120.0
 STRIKE_WINDS_MS = {
     "probability": 0.0,
     "tropical_storm_probability": TROPICAL_STORM_MS,
@@ -20,7 +19,7 @@ STRIKE_WINDS_MS = {
 LEAST_SHOWN = 0.01
 """A less likely event has too few members to be given a time or a place."""
 
-_MOST_RADIUS_KM = 1000
+_MOST_RADIUS_KM = 5000
 _MOST_PAIRS = 250_000
 _TIME_SHARES = {"earliest_time": 0.1, "likeliest_time": 0.5}
 _CASE = ["model", "storm_id", "name", "init_time"]
@@ -48,6 +47,7 @@ def strike_probability(
         A DataArray by `case`, the places' dimensions, and `lead_h`. Places in DataArrays keep their
         own dimensions. Those of a plain array are `place`, or `place_0`, `place_1` and so on.
     """
+    check_members(forecast)
     north, east = _as_places(lat, lon)
     circles = Neighbourhoods(north.values.ravel(), east.values.ravel(), check_radius(radius_km))
     leads_h = forecast["lead_h"].to_numpy()
@@ -81,6 +81,7 @@ def strike_table(
         the members that ever come so near, a tenth have by `earliest_time`, and half by
         `likeliest_time`. Both are missing where the chance is under 1%.
     """
+    check_members(forecast)
     sites, members = read_places(places).add_prefix("place_"), Paths.of_members(forecast)
     if len(sites) * len(members) > _MOST_PAIRS:
         raise TcjaxError(
@@ -117,6 +118,7 @@ def landfall(forecast: xr.Dataset) -> pd.DataFrame:
     within 120 km, `place_probability` is the chance of those, and `likeliest_time` and `wind_ms`
     are their medians. Where the chance is under 1%, these are missing.
     """
+    check_members(forecast)
     rows = []
     for case, paths in zip(_cases(forecast), Paths.of_members(forecast), strict=True):
         lead_h, lat, lon, wind_ms = Landfalls.of(paths)
@@ -139,6 +141,17 @@ def landfall(forecast: xr.Dataset) -> pd.DataFrame:
             row["place_probability"] = there.sum() / len(paths.lat)
     columns = [*_CASE, "probability", *_TIME_SHARES, "lat", "lon", "place_probability", "wind_ms"]
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(_TIME_SHARES, "datetime64[s]"))
+
+
+def check_members(forecast: xr.Dataset) -> None:
+    """Refuse a forecast that has no members, or only pieces of their tracks."""
+    if not ("member_lat" in forecast and forecast.sizes.get("member")):
+        raise TcjaxError("the forecast has no members. Make it with `members=2000`.")
+    leads_h = forecast["lead_h"].to_numpy()
+    if not np.array_equal(leads_h, STEP_H * np.arange(leads_h.size)):
+        raise TcjaxError(
+            "the chances need the members at every lead time from 0. Select lead times afterwards."
+        )
 
 
 def check_radius(radius_km: float) -> float:

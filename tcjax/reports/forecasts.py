@@ -9,9 +9,8 @@ import xarray as xr
 from tcjax.data.dataset import TRACKS_FILE, DatasetRecord
 from tcjax.errors import TcjaxError
 from tcjax.files import writing_whole
-from tcjax.forecasting.passages import check_members
 from tcjax.forecasting.result import as_table
-from tcjax.forecasting.strike import STRIKE_RADIUS_KM, check_radius, strike_table
+from tcjax.forecasting.strike import check_members, check_radius, strike_table
 from tcjax.forecasting.writers.deck import write_deck
 from tcjax.forecasting.writers.netcdf import write_netcdf
 from tcjax.forecasting.writers.storms import disclaimer
@@ -19,6 +18,7 @@ from tcjax.sources.files import Paths, check_not_inputs
 from tcjax.sources.places import Places, read_places
 from tcjax.sources.tracks import read_tracks
 from tcjax.tables import write_csv
+from tcjax.types import STRIKE_RADIUS_KM
 
 _MAP_SUFFIXES = ".png", ".pdf", ".svg"
 _SUFFIXES = ".csv", ".nc", ".dat", ".geojson", *_MAP_SUFFIXES

@@ -21,7 +21,9 @@ type Places = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Position] | S
 MOST_PLACES = 10_000
 
 _COLUMNS = ["name", "lat", "lon"]
-_NAME_WORDS = "name|place|site|city|town|port|station|location|名"
+_KINDS = "(?:place|site|city|town|port|station|location|index)"
+_NAME_HEADINGS = "name|名称|地名", f"{_KINDS}[ _]?name", _KINDS, ".*[ _]name"
+"""The name is under the first of these that a table has, or else in its first other column."""
 _REMEDY = "Give a CSV or xlsx table with the headings name, lat and lon."
 
 
@@ -37,7 +39,9 @@ def read_places(places: Places, *, encoding: str | None = None) -> pd.DataFrame:
         options = Options(encoding=encoding)
         table = pd.concat(read_files(places, _read_file, options, "place", _REMEDY).values())
     elif isinstance(places, pd.DataFrame):
-        table = _read_cells(places.reset_index(drop=True), Path("the places"))
+        table = _read_cells(
+            places.reset_index(drop=places.index.dtype.kind in "iu"), Path("the places")
+        )
     else:
         named = places.items() if isinstance(places, Mapping) else (("", at) for at in places)
         try:
@@ -54,7 +58,7 @@ def read_places(places: Places, *, encoding: str | None = None) -> pd.DataFrame:
 
 def _read_file(file: TrackFile, options: Options) -> pd.DataFrame | None:
     header = find_header(file.head, options, least=2)
-    return _read_cells(read_cells(file, header), file.path) if header else None
+    return _read_cells(read_cells(file, header, every_row=True), file.path) if header else None
 
 
 def _read_cells(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -67,11 +71,8 @@ def _read_cells(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
             f"{listed(headings)}. Head them lat and lon."
         )
     is_kept = is_position | (headings == FAULT)
-    # The name is in the column that says so, or else in the first that is left.
     others = cells.loc[:, ~is_kept]
-    likely = (
-        headings[~is_kept].str.contains(words, case=False) for words in ("^name$", _NAME_WORDS)
-    )
+    likely = (headings[~is_kept].str.fullmatch(words, case=False) for words in _NAME_HEADINGS)
     named = pd.concat([*(others.loc[:, found] for found in likely), others], axis=1)
     own = cells.loc[:, is_kept].assign(name=named.iloc[:, 0] if named.shape[1] else "")
     table = Table(own, path, Options())

@@ -114,11 +114,6 @@ class Evaluation:
                         all_starts(samples.of_storms(set(samples.storm_ids) - known_to_life)),
                     )
                 )
-                if known_to_life.intersection(samples.storm_ids):
-                    note(
-                        "The life stage was trained on some of these storms. Its wind, pressure "
-                        "and chances are scored on the others alone."
-                    )
 
         # Beside other models the baseline forecasts everything, and is cut down to their cases.
         baseline = load(SHIPPED / BASELINE)
@@ -145,6 +140,12 @@ class Evaluation:
                 "no storm lasts to the models' lead times. Give another dataset or `split=`."
             )
         simulated = datasets[0].simulated
+        scored = set(forecasts["storm_id"].unique())
+        if runs and (known := known_to_life & scored):
+            note(
+                f"The life stage was trained on {len(known):,} of these {len(scored):,} storms. "
+                "Its chances, and any wind or pressure that it fills in, are compared on the rest."
+            )
         evaluation = cls(forecasts, errors, fixes, split, simulated, runs, starts, notes)
         if lost := offered - evaluation.case_count:
             note(f"Left out {lost:,} of {offered:,} cases, which not every model has.")

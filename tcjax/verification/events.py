@@ -18,8 +18,8 @@ from tcjax.forecasting.forecaster import Forecaster
 from tcjax.forecasting.life import Life
 from tcjax.forecasting.members import LEAST_MEMBERS, with_members
 from tcjax.forecasting.passages import Landfalls, Neighbourhoods, Paths
-from tcjax.forecasting.strike import STRIKE_RADIUS_KM, STRIKE_WINDS_MS
-from tcjax.types import RAPID_MS, RAPID_STEPS, STEP_H, Track
+from tcjax.forecasting.strike import STRIKE_WINDS_MS
+from tcjax.types import RAPID_MS, RAPID_STEPS, STEP_H, STRIKE_RADIUS_KM, Track
 
 SURVIVAL, RAPID, LANDFALL = "survival", "rapid intensification", "landfall"
 STRIKES = "strike", "strike as a tropical storm", "strike as a typhoon"

@@ -18,7 +18,15 @@ from tcjax.forecasting.writers.storms import StormForecasts, disclaimer, split_b
 from tcjax.geo import wrap_degrees
 
 _DECIMALS = 4
-_AT_POINT = ["lead_h", "valid_time", "wind_ms", "pressure_hpa", "cone_km", "survival"]
+_AT_POINT = [
+    "lead_h",
+    "valid_time",
+    "wind_ms",
+    "pressure_hpa",
+    "cone_km",
+    "survival",
+    "position_by",
+]
 
 
 def write_geojson(forecast: xr.Dataset, path: Path, tracks: xr.Dataset | None) -> None:
@@ -52,7 +60,7 @@ def _features(storm: StormForecasts) -> Iterator[tuple[str, dict | None, dict]]:
         for row in case.rows.to_dict("records"):
             place = [_plain(float(wrap_degrees(row["lon"]))), _plain(row["lat"])]
             point = None if None in place else {"type": "Point", "coordinates": place}
-            yield "point", point, own | {name: row[name] for name in _AT_POINT}
+            yield "point", point, own | {name: row[name] for name in _AT_POINT if name in row}
 
 
 def _line(points: NDArray) -> dict[str, Any] | None:

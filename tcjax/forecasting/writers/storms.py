@@ -93,7 +93,7 @@ def split_by_storm(forecast: xr.Dataset, tracks: xr.Dataset | None = None) -> li
     paths = np.full((4, *(forecast.sizes.get(x, 0) for x in ("case", "member", "lead_h"))), np.nan)
     for values, name in zip(paths, Track._fields, strict=True):
         values[:] = forecast.get(f"member_{name}", np.nan)
-    endings, continuations = _endings(forecast), _continuations(forecast)
+    endings = _endings(forecast)
     fixes = table.iloc[:0].assign(time=table["init_time"].iloc[:0])
     if tracks is not None:
         fixes = tracks.to_dataframe()
@@ -115,7 +115,7 @@ def split_by_storm(forecast: xr.Dataset, tracks: xr.Dataset | None = None) -> li
             lon, i = lon_by_time[first["init_time"]], first["case"]
             members = Track(*paths[:, i])._replace(lon=_unwrap(paths[1, i], lon))
             own = own.assign(lon=_unwrap(own["lon"], lon))
-            rest = own, leads_h, members, endings[i], continuations[i]
+            rest = own, leads_h, members, endings[i], _continuation(own)
             cases.append(CaseForecast(first["model"], first["init_time"], *rest))
         name, period_min = first[["name", "wind_period_min"]]
         storms.append(StormForecasts(str(storm_id), name, period_min, past, cases))
@@ -123,7 +123,7 @@ def split_by_storm(forecast: xr.Dataset, tracks: xr.Dataset | None = None) -> li
 
 
 def _endings(forecast: xr.Dataset) -> list[str]:
-    if "gone_by_h" not in forecast.coords:
+    if not {"gone_by_h", "survival"} <= forecast.variables.keys():
         return [""] * forecast.sizes["case"]
     gone_by_h = forecast["gone_by_h"]
     chances = forecast["survival"].where(forecast["lead_h"] == gone_by_h).sum("lead_h", min_count=1)
@@ -141,15 +141,18 @@ def _endings(forecast: xr.Dataset) -> list[str]:
     return sentences
 
 
-def _continuations(forecast: xr.Dataset) -> list[str]:
-    if "continued_on" not in forecast.coords:
-        return [""] * forecast.sizes["case"]
-    last_h = forecast["lead_h"].where(forecast["lat"].notnull()).max("lead_h").values
-    models, after_h = forecast["continued_on"].values, forecast["continued_after_h"].values
-    return [
-        f"After {lead_h:.0f} h the track is that of {model}." if lead_h < last else ""
-        for model, lead_h, last in zip(models, after_h, last_h, strict=True)
-    ]
+def _continuation(rows: pd.DataFrame) -> str:
+    """Return a sentence on the positions of a case that another model gave, if any."""
+    by = rows.get("position_by", rows["model"])
+    is_borrowed = (by != rows["model"]) & rows["lat"].notna()
+    if not is_borrowed.any():
+        return ""
+    last_own_h = rows["lead_h"][~is_borrowed].max()
+    between_h = rows["lead_h"][is_borrowed & (rows["lead_h"] < last_own_h)]
+    parts = [f"at {', '.join(map(str, between_h))} h"] if len(between_h) else []
+    if rows["lead_h"].max() > last_own_h:
+        parts.append(f"after {last_own_h} h")
+    return f"The positions {' and '.join(parts)} are filled in by {by[is_borrowed].iloc[0]}."
 
 
 def percent(share: float) -> str:

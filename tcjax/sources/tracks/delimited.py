@@ -39,8 +39,11 @@ def find_header(text: str, options: Options, least: int = 3) -> Header | None:
     return None
 
 
-def read_cells(file: TrackFile, header: Header) -> pd.DataFrame:
-    """Return the rows under the header, indexed by line, with a FAULT for any that do not fit."""
+def read_cells(file: TrackFile, header: Header, every_row: bool = False) -> pd.DataFrame:
+    """Return the rows under the header, indexed by line, with a FAULT for any that do not fit.
+
+    With `every_row`, none is taken for a row of units, and only a single cell for a comment.
+    """
     body = "".join(file.text().split("\n", header.line)[header.line :]).rstrip("\x1a")
     reader = csv.reader(io.StringIO(body), delimiter=header.separator, skipinitialspace=True)
     headings, rows = header.headings, {}
@@ -54,14 +57,17 @@ def read_cells(file: TrackFile, header: Header) -> pd.DataFrame:
                 and "".join(cells).count(header.separator) > width
             ):
                 raise csv.Error("a quotation mark is not closed")
-            if any(cells) and not cells[0].startswith("#") and cells != header.headings:
+            is_comment = (
+                any(cells) and cells[0].startswith("#") and not (every_row and any(cells[1:]))
+            )
+            if any(cells) and not is_comment and cells != header.headings:
                 rows[line] = cells
             line = header.line + reader.line_num + 1
     except csv.Error as error:
         raise TcjaxError(f"{file.path}, line {line}: {error}. Correct the line.") from None
 
     first = next(iter(rows), 0)
-    if first and _is_units_row(rows[first]):
+    if first and not every_row and _is_units_row(rows[first]):
         units = rows.pop(first) + [""] * width
         headings = [with_unit(*pair) for pair in zip(headings, units, strict=False)]
     # Empty cells at a row's end may be left out, unless that hides which is absent, or a cut.
