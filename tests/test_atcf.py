@@ -4,10 +4,13 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tcjax import read_tracks
 from tcjax.errors import TcjaxError
 from tcjax.sources.tracks import read_forecasts
+from tcjax.sources.tracks.deck_lines import as_numbers, read_numbers, split_lines
 
 
 def row(time, lat="100N", lon="1400E", knots=35, hpa=1000, name="", storm="WP, 07"):
@@ -118,6 +121,31 @@ def test_an_a_decks_forecasts(tmp_path):
     assert (mine.wind_ms, mine.pressure_hpa, mine.wind_period_min) == (pytest.approx(46.3), 950, 1)
     assert np.isnan([wind.lat, wind.lon, wind.pressure_hpa]).all()
     assert wind.wind_ms == pytest.approx(23.15)
+
+
+def test_rows_for_other_radii_and_a_deck_given_twice_change_nothing(tmp_path, caplog):
+    once = read(tmp_path, A_DECK, reader=read_forecasts)
+    assert read(tmp_path, A_DECK * 2, reader=read_forecasts).equals(once)
+    assert not caplog.text
+
+
+def test_a_faulty_row_inside_a_run_is_dropped_by_its_line(tmp_path, caplog):
+    rows = [
+        "0, 100N, 1400E, 30",
+        "12, 110, 1390E, 35",
+        "24,          120N  , 1380E",
+        "36, 1é0N, 1370E",
+    ]
+    text = "".join(f"WP, 07, 2005080106, 03, {name}, {x}\n" for name in "AB" for x in rows)
+    found = read(tmp_path, f"# A remark\n\n{text}", reader=read_forecasts)
+    assert found[["lead_h", "lat"]].to_numpy().tolist() == [[0, 10], [24, 12]] * 2
+    assert "dropped 4 fixes with values that cannot be read (line 4," in caplog.text
+
+
+@given(st.lists(st.lists(st.text(" 019-NSEWé", max_size=10), max_size=7), min_size=1, max_size=6))
+def test_numbers_are_the_same_by_the_bytes_and_by_the_line(rows):
+    text = "\n".join(",".join(["WP, 07, 2005080106, 01, CARQ", *cells]) for cells in rows)
+    np.testing.assert_array_equal(read_numbers(text), as_numbers(split_lines(text)))
 
 
 def test_a_real_a_deck_cut_at_any_cycle_has_the_same_fixes(reference, tmp_path):

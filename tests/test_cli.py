@@ -73,7 +73,7 @@ def test_a_line_is_read_into_typed_arguments(line, expected):
         (f"{TRAIN} stray", "does not take 'stray'"),
         (f"{TRAIN} --max 3", "no setting 'max'"),
         ("evaluate --model a --data b --out c --split some", "validation"),
-        ("evaluate --model a --data b --out c --agency jma", "does not take '--agency'"),
+        ("evaluate --model a --data b --out c --agency jma", "--agency chooses among --tracks"),
     ],
 )
 def test_a_mistaken_line_is_refused(refusal, line, expected):

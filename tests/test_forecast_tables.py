@@ -114,4 +114,4 @@ def test_evaluate_takes_the_options_for_reading_forecasts(tcjax, refusal, tmp_pa
     tcjax(*command, "--forecasts", tmp_path / "theirs.csv", *options.split())
     row = pd.read_csv(out / "forecasts.csv").query("model == 'theirs'").iloc[-1]
     assert (row["init_time"], row["wind_ms"]) == ("2021-07-01T00:00:00Z", pytest.approx(46.3))
-    assert "does not take '--agency'" in refusal(*command, "--agency", "jma")
+    assert "--agency chooses among --tracks" in refusal(*command, "--agency", "jma")

@@ -108,7 +108,9 @@ def test_tables_hold_the_scores_and_names_stay_text(scores, files):
     assert rows[2] == ["95% interval", "", "(111.2, 111.2)", ""]
     assert rf"{IN_LATEX} &  & 111.2 &  \\" in files["scores.tex"].read_text("utf-8")
 
-    skill = scores.skill.set_index(["model", "score", "lead_h"]).loc[NAME, "track_km", 12]
+    skill = scores.skill.set_index(["model", "baseline", "score", "lead_h"]).loc[
+        NAME, "extrapolation", "track_km", 12
+    ]
     _, value, _, p_value, *_ = markdown_rows(files["skill.md"])
     assert value[0] == f"{NAME} against extrapolation"
     assert value[1].replace("\N{MINUS SIGN}", "-") == f"{skill['skill_pct']:.1f}"

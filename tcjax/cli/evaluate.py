@@ -3,11 +3,14 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+from cyclopts import Parameter
 
 import tcjax
 from tcjax.cli import options
 from tcjax.cli.process import use_cpu_devices
+from tcjax.errors import TcjaxError
 
 if TYPE_CHECKING:
     from tcjax.reports.scores import Scores
@@ -17,29 +20,35 @@ log = logging.getLogger(__name__)
 
 def evaluate(
     *,
-    model: list[str],
-    data: list[str],
+    model: Sequence[str] = (),
+    data: Sequence[str] = (),
+    tracks: Annotated[Sequence[str], Parameter(metavar="FILE...")] = (),
     out: options.Folder,
     split: Literal["train", "validation", "test", "all"] = "test",
     forecasts: Sequence[str] = (),
     techniques: options.Names = (),
+    lag: options.Names = (),
+    all_stages: bool = False,
     formats: Sequence[Literal["pdf", "svg", "md", "tex"]] = (),
     map_storms: options.Names = (),
     map_lead: options.Count | None = None,
     batch_size: options.Count = 64,
     devices: options.Count | None = None,
     imports: options.Imports = (),
-    **reading: Unpack[options.TableOptions],
+    **reading: Unpack[options.TrackOptions],
 ) -> None:
-    """Score models, beside extrapolation.
+    """Score models and other people's forecasts, beside extrapolation.
 
     Args:
         model: Runs' folders, or shipped models' names.
         data: Datasets' folders.
+        tracks: Best tracks to score every initial time against, in place of --data.
         out: The folder for the scores and the report.
         split: The storms to score on. `all` is every storm that the models have not seen.
-        forecasts: Other people's forecasts to score too, as a-decks or CSV.
+        forecasts: Other people's forecasts to score too, as a-decks, BUFR or CSV.
         techniques: Which techniques of --forecasts to score.
+        lag: Techniques to score by their runs of 6 or 12 h before, or `late` for all late models.
+        all_stages: With --tracks, score storms that are not tropical or subtropical too.
         formats: Further formats to save the charts and the tables in.
         map_storms: The names or ids of the storms on the map. The default is a spread of six.
         map_lead: The map's lead time in hours. The default is the nearest to 24.
@@ -47,17 +56,33 @@ def evaluate(
         devices: How many devices to use. The default is every GPU.
     """
     use_cpu_devices(devices)
-    from tcjax.reports.scores import FILES, check_folder
+    from tcjax.reports.scores import FILES, check_choices, check_folder
     from tcjax.sources.files import check_not_inputs
     from tcjax.training.devices import local_devices
 
     options.run_imports(imports)
     check_folder(out)
-    check_not_inputs((out / name for name in FILES), forecasts)
+    check_choices(model, data, tracks or None, forecasts or None, split, [*techniques, *lag])
+    if "agency" in reading and not tracks:
+        raise TcjaxError("--agency chooses among --tracks. Give those, or leave it out.")
+    check_not_inputs((out / name for name in FILES), [*forecasts, *tracks])
     datasets, chosen = list(map(tcjax.open_dataset, data)), local_devices(devices)
-    others = tcjax.read_forecasts(forecasts, **reading) if forecasts else None
+    of_forecasts: dict[str, Any] = {name: x for name, x in reading.items() if name != "agency"}
+    others = tcjax.read_forecasts(forecasts, **of_forecasts) if forecasts else None
+    if forecasts:
+        reading.pop("columns", None)  # They are the forecasts' headings.
+    truth = tcjax.read_tracks(tracks, stages=True, **reading) if tracks else None
     models = [tcjax.load(name, batch_size=batch_size, devices=chosen) for name in model]
-    scores = tcjax.evaluate(models, datasets, split=split, forecasts=others, techniques=techniques)
+    scores = tcjax.evaluate(
+        models,
+        datasets,
+        tracks=truth,
+        split=split,
+        forecasts=others,
+        techniques=techniques,
+        lag=lag,
+        all_stages=all_stages,
+    )
     report(scores, out, formats=formats, map_storms=map_storms, map_lead=map_lead)
 
 

@@ -12,7 +12,7 @@ from tcjax.plots.figures import render
 from tcjax.plots.reliability import LEAST_FORECASTS, draw_reliability, reliability_rows
 from tcjax.plots.verification_maps import best_and_worst_maps, draw_fields
 from tcjax.tables import SCORE_TITLES, SKILL_TITLES, pivot_leads
-from tcjax.verification.evaluation import Evaluation
+from tcjax.verification.evaluation import BASELINE, Evaluation
 from tcjax.verification.events import EVENTS
 from tcjax.verification.intervals import LEAST_STORMS
 from tcjax.verification.reconstruction import describe_channel
@@ -31,7 +31,8 @@ _TEMPLATES = Environment(
 def render_page(evaluation: Evaluation) -> str:
     """Return the HTML of the report on `evaluation`."""
     errors = with_initial_intensity(at_main_leads(evaluation.errors), evaluation.fixes)
-    events = evaluation.events
+    events, skill = evaluation.events, skill_as_scores(evaluation)
+    leading = list(evaluation.runs) or evaluation.models[:1]  # skill.csv has every other pair.
     cases = evaluation.forecasts[["storm_id", "init_time"]]
     truth = evaluation.fixes[evaluation.fixes["storm_id"].isin(cases["storm_id"].unique())]
     return _TEMPLATES.get_template("report.html").render(
@@ -43,7 +44,13 @@ def render_page(evaluation: Evaluation) -> str:
         wind_periods_min=sorted(truth["wind_period_min"].dropna().unique()),
         colours=model_colours(evaluation),
         scores=_by_score(evaluation.intervals),
-        skill=_by_score(skill_as_scores(evaluation)),
+        skill=_by_score(
+            skill[
+                (skill["baseline"] == BASELINE)
+                | skill["model"].isin(leading)
+                | (skill["score"] == "crps_km")
+            ]
+        ),
         charts=chart_rows(evaluation),
         events={name: rows for name in EVENTS if len(rows := events[events["event"] == name])},
         reliability=reliability_rows(evaluation),

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 import pandas as pd
+import xarray as xr
 
+from tcjax.config import Needs
 from tcjax.console import showing_notices
 from tcjax.data.dataset import DatasetLike, open_dataset
 from tcjax.data.eligibility import SPLITS
+from tcjax.data.prepare import dataset_of_fixes, six_hourly
 from tcjax.errors import TcjaxError
 from tcjax.files import writing_together
 from tcjax.forecasting.forecaster import Forecaster, Model, load
@@ -20,7 +23,7 @@ from tcjax.plots.page import render_page
 from tcjax.plots.reliability import draw_reliability, reliability_rows
 from tcjax.plots.verification_maps import draw_track_map
 from tcjax.sources.files import Paths
-from tcjax.sources.tracks.forecasts import read_forecasts
+from tcjax.sources.tracks import read_forecasts, read_tracks
 from tcjax.tables import (
     SCORE_TITLES,
     SKILL_TITLES,
@@ -32,6 +35,8 @@ from tcjax.tables import (
     write_text_tables,
 )
 from tcjax.verification.evaluation import WITH_INTERVALS, Evaluation
+from tcjax.verification.lagging import lagged_names, with_lag
+from tcjax.verification.selection import EVERY_START
 
 FILES = (
     *("report.html", "scores.csv", "scores_by_year.csv", "skill.csv", "forecasts.csv"),
@@ -106,26 +111,32 @@ class Scores(Evaluation):
 
 @showing_notices()
 def evaluate(
-    models: Model | Sequence[Model],
-    dataset: DatasetLike | Sequence[DatasetLike],
+    models: Model | Sequence[Model] = (),
+    dataset: DatasetLike | Sequence[DatasetLike] = (),
     *,
+    tracks: Paths | pd.DataFrame | xr.Dataset | None = None,
     split: Literal["train", "validation", "test", "all"] = "test",
     forecasts: Paths | pd.DataFrame | None = None,
     techniques: Sequence[str] = (),
+    lag: Sequence[str] = (),
+    all_stages: bool = False,
 ) -> Scores:
-    """Score models, and extrapolation beside them, on the cases that all of them have.
+    """Score models and other people's forecasts, and extrapolation, on the cases that all have.
 
     Args:
         models: One or several of anything that `load` takes. Folds of one recipe are pooled.
         dataset: A dataset or its folder. Of several, each model uses those that hold its inputs.
+        tracks: In place of a dataset, anything that `read_tracks` takes or returns. Every initial
+            time is then scored, and there need be no model.
         split: The part of each model's own split to score, or "all" the storms that none has seen.
         forecasts: Other people's forecasts to score too: what `read_forecasts` takes or returns.
-        techniques: Which of those to score. The default is as many as share enough cases.
+        techniques: Which of those to score. The default is the main ones that share enough cases.
+        lag: Techniques to score by their runs of 6 or 12 h before. "late" is every late model.
+        all_stages: With `tracks`, whether to score a storm that is not tropical or subtropical.
     """
     if split not in (*SPLITS, "all"):
         raise TcjaxError(f"`split=` cannot be {split!r}. Give one of {', '.join(SPLITS)} or all.")
-    if techniques and forecasts is None:
-        raise TcjaxError("`techniques=` chooses among other people's forecasts. Give `forecasts=`.")
+    check_choices(_listed(models), _listed(dataset), tracks, forecasts, split, [*techniques, *lag])
     if isinstance(forecasts, pd.DataFrame):
         if missing := [name for name in _NEEDED_OF_OTHERS if name not in forecasts]:
             raise TcjaxError(
@@ -134,11 +145,43 @@ def evaluate(
             )
     elif forecasts is not None:
         forecasts = read_forecasts(forecasts)
-    datasets = [open_dataset(each) for each in _listed(dataset)]
+    datasets, part = [open_dataset(each) for each in _listed(dataset)], str(split)
+    if tracks is not None:
+        fixes = six_hourly(read_tracks(tracks, stages=not all_stages))
+        fixes = fixes.drop(columns=["tropical"] if all_stages else [], errors="ignore")
+        datasets, part = [dataset_of_fixes(fixes, None, Needs())], EVERY_START
+    chosen = _listed(techniques)
+    if forecasts is not None:
+        names = lagged_names(forecasts, _listed(lag))
+        forecasts, chosen = with_lag(forecasts, names), [names.get(x, x) for x in chosen]
     loaded: dict[object, Forecaster] = {}
     for model in map(load, _listed(models)):
         loaded.setdefault(model.folder.resolve() if model.folder else model, model)
-    return Scores.of(list(loaded.values()), datasets, split, None, forecasts, _listed(techniques))
+    for model in loaded.values():
+        if tracks is not None and (model.record.needs.fields or model.record.needs.predictors):
+            raise TcjaxError(f"{model.record.name} needs more than `tracks=`. Give a `dataset=`.")
+    return Scores.of(list(loaded.values()), datasets, part, None, forecasts, chosen)
+
+
+def check_choices(
+    models: Sequence,
+    datasets: Sequence,
+    tracks: object,
+    forecasts: object,
+    split: str,
+    names: Sequence[str],
+) -> None:
+    """Refuse arguments of `evaluate` that do not go together. `names` are of techniques."""
+    if bool(datasets) == (tracks is not None):
+        raise TcjaxError("give the truth as either `dataset=` or `tracks=`.")
+    if tracks is not None and split in ("train", "validation"):
+        raise TcjaxError("`tracks=` have no split. Give a `dataset=`, or leave `split=` out.")
+    if not models and forecasts is None:
+        raise TcjaxError("there is nothing to score. Give `models=` or `forecasts=`.")
+    if names and forecasts is None:
+        raise TcjaxError(
+            "`techniques=` and `lag=` are for other people's forecasts. Give `forecasts=`."
+        )
 
 
 def check_folder(folder: Path) -> None:

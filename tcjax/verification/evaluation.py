@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -30,11 +30,13 @@ from tcjax.verification.other_forecasts import match_forecasts
 from tcjax.verification.reconstruction import Reconstruction, reconstruct
 from tcjax.verification.scores import CASE, SCORES, case_errors, mean_scores
 from tcjax.verification.selection import (
+    EVERY_START,
     all_starts,
     common_starts,
     joint_fixes,
     label_models,
     unseen_samples,
+    while_tropical,
 )
 
 log = logging.getLogger(__name__)
@@ -42,6 +44,11 @@ log = logging.getLogger(__name__)
 BASELINE = Extrapolation.name
 
 _WITH_SKILL: list[Score] = ["track_km", "wind_mae_ms", "pressure_mae_hpa"]
+_USUAL_LEADS_H = *range(6, 73, 6), *range(84, 169, 12)
+_STAGES_NOTE = (
+    "The storm is tropical or subtropical at both the initial and the verifying time, as the "
+    "centres have it. `all_stages=True` scores the others too."
+)
 _MOST_ENSEMBLES = 250
 """Strikes and landfall are verified on about this many initial times, evenly spread."""
 WITH_INTERVALS = [
@@ -115,26 +122,26 @@ class Evaluation:
                     )
                 )
 
-        # Beside other models the baseline forecasts everything, and is cut down to their cases.
-        baseline = load(SHIPPED / BASELINE)
-        if leads_h := {lead_h for table in tables for lead_h in table["lead_h"].unique()} - {0}:
-            to_those_leads = Forecaster.untrained(Extrapolation(leads_h=tuple(leads_h)))
-            baseline = to_those_leads.with_weights(baseline.weights)
-        storms = {storm_id for table in tables for storm_id in table["storm_id"].unique()}
-        for samples in unseen_samples(BASELINE, baseline, datasets, "all" if runs else split, note):
-            if len(samples := samples.of_storms(storms) if storms else samples):
-                tables.append(scored_forecasts(baseline, samples))
-
+        given_count = len(tables)
+        tables += _baseline_forecasts(tables, datasets, split, others, note)
+        if len(tables) == given_count:
+            raise TcjaxError("`forecasts=` start at no time of the `tracks=`. Give their storms'.")
         forecasts = pd.concat(tables).drop_duplicates(["model", *CASE, "lead_h"])
+        forecasts = while_tropical(forecasts, fixes, "init_time")
+        if "tropical" in fixes:
+            staged = fixes["tropical"].notna().any()
+            note(_STAGES_NOTE if staged else "The tracks give no stages, so every stage is scored.")
         given = forecasts["model"].isin(list(runs) or [BASELINE])
         offered = len(forecasts.loc[given, CASE].drop_duplicates())
         forecasts = on_common_cases(forecasts)
         if others is not None:
             is_baseline = forecasts["model"] == BASELINE
             theirs = match_forecasts(others, forecasts, fixes, techniques, note)
+            if split == EVERY_START and not runs:
+                offered = len(theirs[CASE].drop_duplicates())
             in_order = [forecasts[~is_baseline], theirs, forecasts[is_baseline]]
             forecasts = on_common_cases(pd.concat(in_order))
-        errors = homogeneous(case_errors(forecasts, fixes))
+        errors = homogeneous(while_tropical(case_errors(forecasts, fixes), fixes, "valid_time"))
         if errors["error_km"].isna().all():
             raise TcjaxError(
                 "no storm lasts to the models' lead times. Give another dataset or `split=`."
@@ -171,7 +178,8 @@ class Evaluation:
         """A few words on what was scored."""
         kind = "SIMULATED storm" if self.simulated else "storm"
         storms = plural(self.forecasts["storm_id"].nunique(), kind)
-        part = "all unseen cases" if self.split == "all" else f"{self.split} split"
+        parts = {"all": "all unseen cases", EVERY_START: "from every initial time"}
+        part = parts.get(self.split, f"{self.split} split")
         return f"{plural(self.case_count, 'forecast')} of {storms}, {part}"
 
     @cached_property
@@ -208,7 +216,7 @@ class Evaluation:
     def skill(self) -> pd.DataFrame:
         """The rows and columns of `skill.csv`.
 
-        Every model is set against extrapolation, and each given one against all that follow it.
+        Every model is set against extrapolation, and against all that follow it.
         Each CRPS is set against that of the same model with a spread by lead time alone.
         """
         rivals: dict[tuple[str, Score], list[tuple[str, Score]]] = {}
@@ -216,10 +224,21 @@ class Evaluation:
         for i, model in enumerate(self.models):
             rivals[model, "crps_km"] = [(model, "crps_by_lead_km")]
             if model != baseline:
-                others = [baseline, *(models[i + 1 :] if model in self.runs else [])]
+                others = [baseline, *models[i + 1 :]]
                 for score in _WITH_SKILL:
                     rivals[model, score] = [(other, score) for other in others]
         return self._by_storm.compare(rivals).assign(data=self.data)
+
+    @cached_property
+    def against_best_rival(self) -> pd.DataFrame:
+        """Rows as in `skill`, of each track at the main lead time against the best other one."""
+        errors_km = self.means.query(f"lead_h == {self.main_lead_h}").set_index("model")["track_km"]
+        ranked = list(errors_km.dropna().sort_values().index)
+        rivals: dict[tuple[str, Score], list[tuple[str, Score]]] = {
+            (model, "track_km"): [(next(x for x in ranked if x != model), "track_km")]
+            for model in (ranked if len(ranked) > 1 else [])
+        }
+        return self._by_storm.compare(rivals).query(f"lead_h == {self.main_lead_h}")
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -254,6 +273,34 @@ class Evaluation:
     @cached_property
     def _by_storm(self) -> ByStorm:
         return ByStorm(self.errors, [score for score in SCORES if not score.endswith("_deg")])
+
+
+def _baseline_forecasts(
+    models: list[pd.DataFrame],
+    datasets: Sequence[Dataset],
+    split: str,
+    others: pd.DataFrame | None,
+    note: Callable[[str], None],
+) -> list[pd.DataFrame]:
+    """Return extrapolation at the lead times of the models' forecasts, or else of the others'.
+
+    Beside models it forecasts all of their storms, and is later cut down to their cases.
+    """
+    baseline, of_others = load(SHIPPED / BASELINE), others if split == EVERY_START else None
+    leads_h = {lead_h for table in models for lead_h in table["lead_h"].unique()} - {0}
+    if of_others is not None and not models:
+        leads_h = set(_USUAL_LEADS_H).intersection(of_others["lead_h"].unique())
+    if leads_h:
+        to_those_leads = Forecaster.untrained(Extrapolation(leads_h=tuple(leads_h)))
+        baseline = to_those_leads.with_weights(baseline.weights)
+    storms = {storm_id for table in models for storm_id in table["storm_id"].unique()}
+    part, tables = "all" if models and split != EVERY_START else split, []
+    for cases in unseen_samples(BASELINE, baseline, datasets, part, note):
+        if of_others is not None:
+            cases = cases[cases.initial_fixes["time"].isin(of_others["init_time"]).to_numpy()]
+        if len(cases := cases.of_storms(storms) if storms else cases):
+            tables.append(scored_forecasts(baseline, cases))
+    return tables
 
 
 def scored_forecasts(

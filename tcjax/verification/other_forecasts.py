@@ -1,6 +1,5 @@
 """Match other people's forecasts to the storms, cases and winds that are scored."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,12 +8,10 @@ import pandas as pd
 from tcjax.data.wind import wind_factor
 from tcjax.errors import TcjaxError
 from tcjax.geo import great_circle_km
+from tcjax.sources.techniques import Kind, is_late, kind_of
 from tcjax.sources.tracks.matching import NEAR_KM, match_storms, number_uses
 from tcjax.verification.scores import CASE, case_errors
 
-_OFFICIAL = ["OFCL", "JTWC"]
-_MEMBER = re.compile("[A-Z]{2}[0-9]{2}|.+ member .+")
-"""ATCF names an ensemble member as in AP01, and `read_forecasts` as in "FNV3 member 7"."""
 _LEAST_SHARE = 1 / 2
 # In the a-decks of four seasons, 99 errors in 100 at 24 h are under 500 km. This allows 2,300.
 _MOST_ERROR_KM_PER_H = 75
@@ -39,9 +36,7 @@ def match_forecasts(
             f"`forecasts=` has no technique called {absent[0]}. Give `techniques=` some of: "
             f"{', '.join(offered)}."
         )
-    wanted = techniques or [name for name in offered if not _MEMBER.fullmatch(name)] or offered
-    if not techniques and (members := [name for name in offered if name not in wanted]):
-        note(f"Left out {len(members)} ensemble members, such as {members[0]}.")
+    wanted = techniques or _those_that_matter(offered, note)
     theirs = theirs[theirs["model"].isin(wanted)]
     matched = theirs.assign(storm_id=_our_storm_ids(theirs, fixes, note))
 
@@ -58,7 +53,7 @@ def match_forecasts(
         first, last = theirs["init_time"].agg(["min", "max"])
         raise TcjaxError(
             f"none of `forecasts=`, which start from {first:%Y-%m-%d} to {last:%Y-%m-%d}, is of a "
-            "case and lead that is scored.\nGive their storms' `dataset=`, and try `split='all'`."
+            "case and lead that is scored.\nGive their storms' `tracks=`, or try `split='all'`."
         )
     for names, why in [
         ({*wanted} - {*kept, *sparse}, "have none of the cases and leads scored"),
@@ -66,6 +61,11 @@ def match_forecasts(
     ]:
         if names:
             note(f"Left out techniques that {why}: {', '.join(sorted(names))}.")
+    if late := list(filter(is_late, kept)):
+        note(
+            f"These runs arrived hours after their time, which favours them: {', '.join(late)}. "
+            '`lag=["late"]` scores the runs that had arrived.'
+        )
 
     rows = pd.concat(rows[rows["model"] == name] for name in kept)
     for own, true in rows[["wind_period_min", "true_min"]].dropna().drop_duplicates().to_numpy():
@@ -78,6 +78,19 @@ def match_forecasts(
         model=rows["model"].replace(_new_names(kept, set(ours["model"].unique()))),
         wind_ms=rows["wind_ms"] * wind_factor(rows["wind_period_min"], rows["true_min"]),
     ).drop(columns=["wind_period_min", "true_min"])
+
+
+def _those_that_matter(offered: list[str], note: Callable[[str], None]) -> list[str]:
+    """Return the techniques but for members and minor ones, unless there are no others."""
+    members, minor = (
+        [x for x in offered if kind_of(x) is kind] for kind in (Kind.MEMBER, Kind.MINOR)
+    )
+    main = [name for name in offered if name not in (*members, *minor)]
+    if members and (main or minor):
+        note(f"Left out {len(members)} ensemble members, such as {members[0]}.")
+    if minor and main:
+        note(f"Left out minor techniques (`techniques=` chooses others): {', '.join(minor)}.")
+    return main or minor or members
 
 
 def _our_storm_ids(
@@ -209,8 +222,8 @@ def _choose(
 ) -> tuple[list[str], list[str]]:
     """Return the techniques that join the sample, and those that would shrink it too far.
 
-    `verified` says, by case and lead, which of our forecasts have an outcome. Official forecasts
-    join first, then those with most cases. Each must leave half of the sample that the first left.
+    `verified` says, by case and lead, which of our forecasts have an outcome. Techniques join by
+    their kind, and then by their cases. Each must leave half of the sample that the first left.
     """
     rows = rows.assign(
         case=verified.index.get_indexer(pd.MultiIndex.from_frame(rows[CASE])),
@@ -219,7 +232,7 @@ def _choose(
     gives_position = rows.groupby(["model", "lead"])["lat"].transform("count") > 0
     by_model = rows[rows["lat"].notna() | ~gives_position].groupby("model")
     sizes = by_model.agg(cases=("case", "nunique"), positions=("lat", "count"))
-    sizes.insert(0, "official", sizes.index.isin(_OFFICIAL))
+    sizes.insert(0, "weight", [-kind_of(name).value for name in sizes.index])
     ranked = sizes.sort_values(list(sizes.columns), ascending=False).index
 
     sample, least = verified.to_numpy(), 0.0

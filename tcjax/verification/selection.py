@@ -15,11 +15,15 @@ from tcjax.errors import TcjaxError
 from tcjax.forecasting.forecaster import Forecaster
 from tcjax.sources.tracks.fixes import VARIABLES
 from tcjax.store.models import SHIPPED
+from tcjax.store.records import ModelRecord
+
+EVERY_START = "every start"
+"""This stands for a split where tracks are scored with no dataset."""
 
 
 def joint_fixes(datasets: Sequence[Dataset]) -> pd.DataFrame:
     """Return the fixes of all the datasets, each once."""
-    fixes = pd.concat(dataset.fixes[VARIABLES] for dataset in datasets).drop_duplicates()
+    fixes = pd.concat(x.fixes.filter([*VARIABLES, "tropical"]) for x in datasets).drop_duplicates()
     if (disputed := fixes.duplicated(["storm_id", "time"])).any():
         storm_id = fixes["storm_id"][disputed].iloc[0]
         raise TcjaxError(f"the datasets disagree on {storm_id}. Prepare them from the same tracks.")
@@ -34,17 +38,15 @@ def unseen_samples(
     note: Callable[[str], None],
     pooled: bool = False,
 ) -> list[Cases]:
-    """Return the samples to forecast, from each dataset that holds what the model needs."""
+    """Return the cases to forecast, from each dataset that holds what the model needs.
+
+    They are the samples of a split, or of "all", or else with EVERY_START all that can be forecast.
+    """
     record = model.record
     model.check_realism(datasets[0].simulated)
     # With none usable, `find_samples` says what is lacking.
     usable = [dataset for dataset in datasets if not dataset.shortfall(record.needs)] or datasets
-    found = [
-        find_samples(dataset, record.needs)
-        if split == "all"
-        else split_samples(dataset, record.needs, record.split or dataset.record.split)[split]
-        for dataset in usable
-    ]
+    found = [_cases_of(split, dataset, record) for dataset in usable]
     if not (storms := {storm_id for samples in found for storm_id in samples.storm_ids}):
         raise TcjaxError(
             f"{datasets[0]} has no storm in {label}'s {split} split. Try `split='all'`."
@@ -64,6 +66,14 @@ def unseen_samples(
             note(f"{'Each pooled run leaves out its' if pooled else count} storms {why}.")
         storms = storms - left_out
     return [unseen for samples in found if len(unseen := samples.of_storms(storms))]
+
+
+def _cases_of(split: str, dataset: Dataset, record: ModelRecord) -> Cases:
+    if split == EVERY_START:
+        return all_starts(Cases.at_every_fix(dataset, record.needs))
+    if split == "all":
+        return find_samples(dataset, record.needs)
+    return split_samples(dataset, record.needs, record.split or dataset.record.split)[split]
 
 
 def all_starts(samples: Cases) -> Cases:
@@ -118,3 +128,11 @@ def label_models(models: Sequence[Forecaster]) -> list[str]:
             name += f" ({len(folds)} of {count} folds)" if len(folds) < count else ""
             labels = [name if i in folds else own for i, own in enumerate(labels)]
     return labels
+
+
+def while_tropical(rows: pd.DataFrame, fixes: pd.DataFrame, time: str) -> pd.DataFrame:
+    """Return the rows but for those at whose `time` the storm is known to be in another stage."""
+    if "tropical" not in fixes:
+        return rows
+    others = pd.MultiIndex.from_frame(fixes.loc[fixes["tropical"] == 0, ["storm_id", "time"]])
+    return rows[~pd.MultiIndex.from_frame(rows[["storm_id", time]]).isin(others)]

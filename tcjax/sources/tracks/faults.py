@@ -36,11 +36,16 @@ def find_faults(rows: pd.DataFrame, more: dict[str, pd.Series], key: list[str]) 
         },
         **more,
     }
-    faults = rows["fault"]
+    faults, repeat = pd.Categorical(rows["fault"]), "a repeated time"
+    faults, sound = (
+        faults.add_categories([x for x in (*checks, repeat) if x not in faults.categories]),
+        faults == "",
+    )
     for fault, found in checks.items():
-        faults = faults.mask(found & (faults == ""), fault)
-    repeated = rows[faults == ""].duplicated(key).reindex(rows.index, fill_value=False)
-    return faults.mask(repeated, "a repeated time")
+        faults[first := np.asarray(found) & sound] = fault
+        sound &= ~first
+    faults[np.flatnonzero(sound)[rows[key][sound].duplicated()]] = repeat
+    return pd.Series(faults, rows.index)
 
 
 def second_positions(rows: pd.DataFrame, key: list[str]) -> pd.DataFrame:
@@ -50,9 +55,18 @@ def second_positions(rows: pd.DataFrame, key: list[str]) -> pd.DataFrame:
 
 
 def drop_rows(rows: pd.DataFrame, faults: pd.Series) -> pd.DataFrame:
-    """Return the rows with no fault, and log the first row of each fault in each file."""
+    """Return the rows with no fault, with a notice of the others."""
+    return rows[report_faults(rows, faults)]
+
+
+def report_faults(
+    rows: pd.DataFrame, faults: pd.Series, unsaid: pd.Series | bool = False
+) -> pd.Series:
+    """Return whether each row has no fault, and log each file's first row of each not `unsaid`."""
     sound = faults == ""
-    for (file, fault), found in rows[~sound].groupby(["file", faults], observed=True, sort=False):
+    said = ~(sound | unsaid)
+    by_fault = rows[said].groupby(["file", faults[said]], observed=True, sort=False)
+    for (file, fault), found in by_fault:
         first = found.iloc[0]
         if not sound.any():
             raise TcjaxError(
@@ -62,7 +76,7 @@ def drop_rows(rows: pd.DataFrame, faults: pd.Series) -> pd.DataFrame:
         where = f"line {first['line']}, {first['name'] or first['storm_id']}"
         count = "1 fix" if len(found) == 1 else f"{len(found)} fixes"
         log.warning(f"{Path(str(file)).name}: dropped {count} with {fault} ({where}).")
-    return rows[sound]
+    return sound
 
 
 def _find_leaps(fixes: pd.DataFrame, track: pd.Series) -> pd.Series:

@@ -13,10 +13,14 @@ VARIABLES = [*TRACK_COLUMNS, "agency", "wind_period_min"]
 SIMULATED_AGENCY = "simulated"
 UNKNOWN_AGENCY = "unknown"
 NO_NAME = {"", "INVEST", "NONAME", "NOT_NAMED", "UNNAMED"}
+IS_TROPICAL = dict.fromkeys(["TD", "TS", "TY", "ST", "TC", "HU", "SD", "SS"], 1.0) | dict.fromkeys(
+    ["EX", "ET", "PT", "LO", "DB", "WV", "MD", "DS"], 0.0
+)
+"""By ATCF's and HURDAT2's code for a stage, it is 1 for a tropical or subtropical cyclone."""
 MISSING_CODES = {0, -1, -9, -99, -999, -9999, 9999}
 MISSING_PREDICTOR_CODES = {-999, -9999, 9999}
 # These stand beside the predictors, in the tracks or in a dataset's table of fixes.
-_RESERVED = {*VARIABLES, "back_dated", "fix", "frame", "area_frame"}
+_RESERVED = {*VARIABLES, "back_dated", "tropical", "fix", "frame", "area_frame"}
 
 
 class Standing(IntEnum):
@@ -57,7 +61,9 @@ def predictor_column(name: str) -> str:
     return f"<predictor {name}>"
 
 
-def as_tracks(fixes: pd.DataFrame, origin: str, predictors: Sequence[str] = ()) -> xr.Dataset:
+def as_tracks(
+    fixes: pd.DataFrame, origin: str, predictors: Sequence[str] = (), stages: bool = False
+) -> xr.Dataset:
     """Return a table of valid fixes, with the `predictors` columns, as `read_tracks` would."""
     fixes = fixes.reset_index(drop=True)
     keys = fixes[["storm_id", "time"]].assign(
@@ -70,6 +76,8 @@ def as_tracks(fixes: pd.DataFrame, origin: str, predictors: Sequence[str] = ()) 
     variables |= {
         name: ("fix", fixes[name].to_numpy(float)) for name in predictor_names(predictors)
     }
+    if stages:
+        variables["tropical"] = ("fix", fixes["tropical"].to_numpy(float))
     if "back_dated" in fixes and (back_dated := fixes["back_dated"].eq(True)).any():
         variables["back_dated"] = ("fix", back_dated.to_numpy())
     return xr.Dataset(variables, attrs={"origin": origin})

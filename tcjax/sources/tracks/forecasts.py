@@ -1,21 +1,25 @@
-"""Read other people's forecasts from ATCF a-decks and tables."""
+"""Read other people's forecasts from ATCF a-decks, ECMWF's BUFR and tables."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from math import inf
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tcjax.errors import TcjaxError
 from tcjax.geo import great_circle_km
 from tcjax.sources.files import Paths
 from tcjax.sources.tracks.archives import TrackFile
 from tcjax.sources.tracks.atcf import DECK_START, parse_deck_forecasts
+from tcjax.sources.tracks.bufr import is_bufr, parse_bufr
 from tcjax.sources.tracks.columns import naming
 from tcjax.sources.tracks.delimited import find_header, read_cells
-from tcjax.sources.tracks.faults import FASTEST_KMH, drop_rows, find_faults, second_positions
-from tcjax.sources.tracks.gathering import join_tables, read_files
+from tcjax.sources.tracks.faults import FASTEST_KMH, find_faults, report_faults, second_positions
+from tcjax.sources.tracks.gathering import join_columns, read_files
 from tcjax.sources.tracks.options import Options
 from tcjax.sources.tracks.table import Table
 
@@ -24,8 +28,15 @@ FORECAST_COLUMNS = [
     *["lat", "lon", "wind_ms", "pressure_hpa", "cone_km"],
 ]
 _FORECAST = ["model", "storm_id", "init_time", "track"]
+_TEXT = "model", "storm_id", "name"
+_TYPES = {
+    **dict.fromkeys([*_TEXT, "fault"], "category"),
+    **dict.fromkeys(["init_time", "time"], "datetime64[s]"),
+    **dict.fromkeys(["lead_h", "lat", "lon", "wind_ms", "pressure_hpa", "cone_km"], "float64"),
+    **{"wind_period_min": "float64", "line": "int32"},
+}
 _REMEDY = (
-    "Give ATCF a-decks, or a CSV or xlsx table with the columns init_time, lead_h, lat and lon "
+    "Give a-decks, BUFR, or a CSV or xlsx table with the columns init_time, lead_h, lat and lon "
     f"({naming('init_time', 'BASE')} names another)."
 )
 # Weather Lab's files are named for a model and a cycle, and number the ensemble mean -1.
@@ -45,7 +56,7 @@ def read_forecasts(
     time_zone: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Return the forecasts in ATCF a-decks and in CSV or xlsx tables.
+    """Return the forecasts in ATCF a-decks, in ECMWF's track BUFR, and in CSV or xlsx tables.
 
     Args:
         paths: One file, folder or archive, or several.
@@ -69,31 +80,55 @@ def read_forecasts(
         TcjaxError: A file is ambiguous, damaged or of no known format.
     """
     options = Options(None, wind_unit, date_order, columns, time_zone, encoding)
-    rows = join_tables(read_files(paths, _read_file, options, "forecast", _REMEDY))
-    rows = rows.reindex(columns=rows.columns.union(["cone_km"]))
-    rows["model"] = _name_members(rows["model"], rows["member"])
-    blank = rows[["lat", "lon", "wind_ms", "pressure_hpa"]].isna().all(axis=1)
-    rows = rows[~blank | (rows["fault"] != "")]
+    rows = join_columns(
+        _with_members_named(read_files(paths, _read_file, options, "forecast", _REMEDY)), _TYPES
+    )
+    kept, tracks = _sound_rows(rows), np.zeros(len(rows), int)
+    nameless = kept[(rows["storm_id"] == "").to_numpy()[kept]]
+    tracks[nameless] = _number_tracks(rows.iloc[nameless])
+    rows["track"] = tracks
+    keys = [
+        rows[name].cat.codes if name in _TEXT else rows[name] for name in (*_FORECAST, "lead_h")
+    ]
+    order = kept[np.lexsort([key.to_numpy()[kept] for key in reversed(keys)])]
+    rows = rows.rename(columns={"time": "valid_time"})
+    names = [*FORECAST_COLUMNS, "wind_period_min", "track"]
+    columns = {name: rows.pop(name).array[order] for name in names}
+    columns |= {name: columns[name].categories.array.take(columns[name].codes) for name in _TEXT}
+    columns |= {
+        "lead_h": np.asarray(columns["lead_h"], int),
+        "lon": (np.asarray(columns["lon"]) % 360).round(6),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _sound_rows(rows: pd.DataFrame) -> NDArray:
+    """Return the numbers of the rows that have a value and no fault, with a notice of faults."""
+    blank = (
+        rows["lat"].isna()
+        & rows["lon"].isna()
+        & rows["wind_ms"].isna()
+        & rows["pressure_hpa"].isna()
+    )
+    is_empty = blank & (rows["fault"] == "")
     checks = {
+        "no value": is_empty,
         "half a position": rows["lat"].isna() != rows["lon"].isna(),
         "a lead that is not whole hours from 0": (rows["lead_h"] < 0) | (rows["lead_h"] % 1 != 0),
     }
+    key = ["model", "storm_id", "init_time", "lead_h"]
     # Without an id, a lead comes again for each storm, so only the same position is a repeat.
-    place = rows.groupby(["lat", "lon"], dropna=False).ngroup().where(rows["storm_id"] == "", 0)
-    key = ["model", "storm_id", "init_time", "lead_h", "place"]
-    rows = drop_rows(rows, find_faults(rows.assign(place=place), checks, key))
-    rows = rows.assign(
-        valid_time=rows["time"],
-        lead_h=rows["lead_h"].astype(int),
-        lon=(rows["lon"] % 360).round(6),
-        track=_number_tracks(rows),
-    ).sort_values([*_FORECAST, "lead_h"], ignore_index=True)
-    return rows[[*FORECAST_COLUMNS, "wind_period_min", "track"]]
+    if (has_no_id := rows["storm_id"] == "").any():
+        place = rows.groupby(["lat", "lon"], dropna=False).ngroup().where(has_no_id, 0)
+        rows, key = rows.assign(place=place), [*key, "place"]
+    return np.flatnonzero(report_faults(rows, find_faults(rows, checks, key), is_empty))
 
 
 def _read_file(file: TrackFile, options: Options) -> pd.DataFrame | None:
+    if is_bufr(file):
+        return parse_bufr(file)
     if DECK_START.search(file.head):
-        return parse_deck_forecasts(file).assign(member="")
+        return parse_deck_forecasts(file)
     if not (header := find_header(file.head, options)):
         return None
     table = Table(read_cells(file, header), file.path, options)
@@ -130,9 +165,20 @@ def _hours(value: float, unit: str, usual_h: float) -> float:
     return value if unit in ("h", "hr", "hrs", "hour", "hours", ":00", ":00:00") else inf
 
 
-def _name_members(models: pd.Series, members: pd.Series) -> pd.Series:
-    several = members.groupby(models).transform("nunique") > 1
-    return models.mask(several & (members != ""), models + " member " + members)
+def _with_members_named(tables: dict[Path, pd.DataFrame]) -> dict[Path, pd.DataFrame]:
+    """Return the tables with each of a model's several ensemble members as a model of its own."""
+    members = defaultdict[str, set[str]](set)
+    for table in (x for x in tables.values() if "member" in x):
+        for model, member in table[["model", "member"]].drop_duplicates().to_numpy():
+            members[model].add(member)
+    several = [model for model, own in members.items() if len(own) > 1]
+    for table in (x for x in tables.values() if "member" in x):
+        is_member = table["model"].isin(several) & (table["member"] != "")
+        table["model"] = table["model"].mask(
+            is_member, table["model"] + " member " + table["member"]
+        )
+        table[[*_TEXT, "fault"]] = table[[*_TEXT, "fault"]].astype("str")
+    return tables
 
 
 def _require_one_place_a_lead(rows: pd.DataFrame, file: TrackFile) -> None:
@@ -147,12 +193,12 @@ def _require_one_place_a_lead(rows: pd.DataFrame, file: TrackFile) -> None:
 
 
 def _number_tracks(rows: pd.DataFrame) -> pd.Series:
-    """Return a number from 0 for each forecast without an id, within its model and initial time.
+    """Return a number from 0 for each forecast, within its model and initial time.
 
-    The rows must be in the order of their files. Those with an id get 0.
+    The rows have no ids, and must be in the order of their files.
     """
     tracks = pd.Series(0, rows.index)
-    for _, cycle in rows[rows["storm_id"] == ""].groupby(["model", "init_time"]):
+    for _, cycle in rows.groupby(["model", "init_time"], observed=True):
         points = cycle[["lead_h", "lat", "lon"]].to_numpy()
         numbers = _by_row_order(points)
         if numbers is None:

@@ -3,8 +3,11 @@
 import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from tcjax.errors import TcjaxError
 from tcjax.sources.files import Paths, find_files
@@ -15,10 +18,9 @@ from tcjax.sources.tracks.options import Options
 log = logging.getLogger(__name__)
 
 _TYPES = {
-    **dict.fromkeys(["time", "init_time"], "datetime64[s]"),
+    "time": "datetime64[s]",
     **dict.fromkeys(["lat", "lon", "wind_ms", "pressure_hpa", "wind_period_min"], "float"),
-    **dict.fromkeys(["lead_h", "cone_km"], "float"),
-    **dict.fromkeys(["storm_id", "name", "agency", "model", "member", "series", "fault"], "str"),
+    **dict.fromkeys(["storm_id", "name", "agency", "series", "fault"], "str"),
     **dict.fromkeys(["line", "standing"], "int"),
 }
 
@@ -56,9 +58,32 @@ def join_tables(tables: Mapping[Path, pd.DataFrame]) -> pd.DataFrame:
     rows = pd.concat(tables.values(), ignore_index=True)
     rows = rows.assign(
         **{name: rows[name].fillna(v) if name in rows else v for name, v in DEFAULTS.items()},
-        file=pd.Categorical.from_codes(
-            pd.RangeIndex(len(tables)).repeat([len(table) for table in tables.values()]),
-            pd.Index(map(str, tables)),
-        ),
+        file=_files(tables),
     )
     return rows.astype({name: kind for name, kind in _TYPES.items() if name in rows})
+
+
+def join_columns(tables: Mapping[Path, pd.DataFrame], kinds: Mapping[str, str]) -> pd.DataFrame:
+    """Return those columns of the tables in those types, and each row's `file`.
+
+    It suits millions of rows, as text stays in categories. A column that a table lacks is NaN.
+    """
+    columns = {"file": _files(tables)}
+    for name, kind in kinds.items():
+        if kind == "category":
+            parts = (table[name].array for table in tables.values())
+            categories = [x if isinstance(x, pd.Categorical) else pd.Categorical(x) for x in parts]
+            columns[name] = union_categoricals(categories, sort_categories=True)
+        else:
+            arrays = [
+                x[name].to_numpy() if name in x else np.full(len(x), np.nan)
+                for x in tables.values()
+            ]
+            columns[name] = np.concatenate(arrays, dtype=kind, casting="unsafe")
+    return pd.DataFrame(columns, copy=False)
+
+
+def _files(tables: Mapping[Path, pd.DataFrame]) -> Any:
+    counts = [len(table) for table in tables.values()]
+    names = pd.Index(map(str, tables))
+    return pd.Categorical(names, names).repeat(counts)

@@ -61,6 +61,7 @@ def read_tracks(
     time_zone: str | None = None,
     encoding: str | None = None,
     predictors: Sequence[str] = (),
+    stages: bool = False,
 ) -> xr.Dataset:
     """Return the fixes in files, folders, archives, a table or a dataset.
 
@@ -76,6 +77,8 @@ def read_tracks(
         encoding: The encoding of text files, in place of the one that is detected.
         predictors: The names of further columns to read as numbers, such as ["shear"]. A name is
             its own heading, unless `columns` gives another, as in {"shear": "SHRD (kt)"}.
+        stages: Whether to add `tropical`. It is 1 for a tropical or subtropical cyclone, 0 for any
+            other stage, and NaN where the format, as IBTrACS or a plain table, gives none.
 
     Returns:
         A Dataset along `fix`, with the storms in the order of their first fixes. Its variables are
@@ -110,7 +113,9 @@ def read_tracks(
     whose = " and ".join("own" if name == UNKNOWN_AGENCY else name for name in agencies)
     values = {name: fixes[predictor_column(name)] for name in predictors}
     fixes = pd.DataFrame(dict(fixes.items()) | values)
-    return as_tracks(fixes, f"{whose} {kind}", predictors)
+    if stages:
+        fixes["tropical"] = fixes.get("tropical", float("nan"))
+    return as_tracks(fixes, f"{whose} {kind}", predictors, stages)
 
 
 def is_keyword(given: str | os.PathLike[str], word: str) -> bool:

@@ -35,11 +35,12 @@ from tcjax.errors import TcjaxError
 from tcjax.geo import KNOT_MS
 from tcjax.sources.tracks.archives import TrackFile
 from tcjax.sources.tracks.faults import UNREADABLE
-from tcjax.sources.tracks.fixes import MISSING_CODES, NO_NAME
+from tcjax.sources.tracks.fixes import IS_TROPICAL, MISSING_CODES, NO_NAME
 
 log = logging.getLogger(__name__)
 
 _NUMBERS = ["lat", "lon", "pressure_hpa", "wind_ms"]
+_NO_VALUES = (nan,) * (len(_NUMBERS) + 1)
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -70,6 +71,10 @@ class _Format:
         """Return a row's time as YYYYMMDDHHMM."""
         raise NotImplementedError
 
+    def is_tropical(self, line: str) -> float:
+        """Return 1 for a sound row of a tropical or subtropical cyclone, and else 0 or NaN."""
+        raise NotImplementedError
+
     def numbers(self, row: re.Match[str]) -> tuple[float, ...]:
         """Return a row's latitude, longitude, pressure and wind."""
         lat, lon, pressure_hpa, wind = map(float, row.groups("0"))
@@ -77,7 +82,7 @@ class _Format:
 
     def parse(self, file: TrackFile) -> pd.DataFrame:
         """Return the fixes in a file."""
-        columns = ["line", "storm_id", "name", "declared", "time", *_NUMBERS]
+        columns = ["line", "storm_id", "name", "declared", "time", *_NUMBERS, "tropical"]
         fixes = pd.DataFrame(self._rows(file), columns=columns)
         if fixes.empty:
             return fixes
@@ -100,7 +105,8 @@ class _Format:
             if header and (start := self.row_start.match(line)):
                 time, row = self.time(start), self.row.match(line)
                 storm = storm or (*self.identify(header, time), int(header["rows"]))
-                yield number, *storm, time, *(self.numbers(row) if row else [nan] * len(_NUMBERS))
+                values = (*self.numbers(row), self.is_tropical(line)) if row else _NO_VALUES
+                yield number, *storm, time, *values
             elif match := self.header.fullmatch(line):
                 header, storm = match, None
             elif not (self.ignored and self.ignored.fullmatch(line)):
@@ -139,6 +145,11 @@ class _Cma(_Format):
     def time(self, row_start: re.Match[str]) -> str:
         return f"{row_start[1]}00"
 
+    def is_tropical(self, line: str) -> float:
+        return float(
+            line.split()[1] not in "09"
+        )  # These are below a depression, and extratropical.
+
 
 class _Jma(_Format):
     title, agency, wind_period_min = "JMA", "JMA", 10
@@ -156,6 +167,9 @@ class _Jma(_Format):
 
     def time(self, row_start: re.Match[str]) -> str:
         return f"{self._year(row_start[1])}{row_start[2]}00"
+
+    def is_tropical(self, line: str) -> float:
+        return float(line.split()[2] != "6")  # That grade is extratropical.
 
     def _year(self, two_digits: str) -> int:
         """Return the full year, given that the record starts in 1951."""
@@ -179,6 +193,9 @@ class _Hurdat2(_Format):
 
     def time(self, row_start: re.Match[str]) -> str:
         return row_start[1] + row_start[2]
+
+    def is_tropical(self, line: str) -> float:
+        return IS_TROPICAL.get(line.split(",")[3].strip(), nan)
 
     def numbers(self, row: re.Match[str]) -> tuple[float, ...]:
         north, east = (-1 if row[side] in "SW" else 1 for side in (2, 4))
