@@ -130,14 +130,25 @@ class Benchmark:
         yield Row(
             "One forecast, warm", statistics.median(warm_s), limit="0.05 s", compile_s=first_s
         )
-        for words, limit_s in [
-            (["forecast", "--tracks", str(file)], 3),
-            (["--help"], 1),
-            (["tracks", str(file)], 1),
+        around = np.random.default_rng(0).normal(0, 4, (2, 200))
+        last = tracks.isel(fix=-1)
+        places = pd.DataFrame(
+            {"lat": last["lat"].item() + around[0], "lon": last["lon"].item() + around[1]}
+        )
+        places.to_csv(sites := self.folder / "places.csv", index=False)
+        for name, words, limit_s in [
+            ("forecast", ["forecast", "--tracks", str(file)], 3),
+            (
+                "forecast, 200 places",
+                ["forecast", "--tracks", str(file), "--places", str(sites)],
+                5,
+            ),
+            ("--help", ["--help"], 1),
+            ("tracks", ["tracks", str(file)], 1),
         ]:
             _, *turns = (run_python("-m", "tcjax", *words) for _ in range(4))
             seconds, peak_mb = np.median(turns, axis=0)
-            yield Row(f"tcjax {words[0]}", seconds, limit=f"{limit_s} s", peak_mb=peak_mb or None)
+            yield Row(f"tcjax {name}", seconds, limit=f"{limit_s} s", peak_mb=peak_mb or None)
 
     def prepare(self) -> Iterator[Row]:
         _wait_for_turn()

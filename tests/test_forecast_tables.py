@@ -86,6 +86,14 @@ def test_each_ensemble_member_is_a_model_of_its_own(tmp_path):
     assert lats == {"OURS": 12, "OURS member 0": 12, "OURS member 1": 13}
 
 
+def test_one_member_is_named_apart_from_its_model_in_a_deck(tmp_path):
+    (tmp_path / "a.dat").write_text("WP, 01, 2021070100, 03, AVNO, 24, 100N, 1300E\n")
+    (tmp_path / "b.csv").write_text(
+        "model,member,id,init,lead,lat,lon\nAVNO,1,WP012021,2021070100,24,11,130\n"
+    )
+    assert read_forecasts(tmp_path)["model"].tolist() == ["AVNO", "AVNO member 1"]
+
+
 def test_members_in_an_unknown_column_are_asked_about(read):
     rows = [f"A,{run},2021070100,24,1{run},130\n" for run in range(3)]
     text = "id,run,init_time,lead_h,lat,lon\n" + "".join(rows)

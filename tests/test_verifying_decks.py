@@ -1,13 +1,17 @@
 """Other people's forecasts against best tracks, with no config, dataset or model."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from tcjax import evaluate, read_forecasts, read_tracks
+from tcjax import TcjaxError, evaluate, load_config, prepare, read_forecasts, read_tracks
 from tcjax.geo import KM_PER_DEGREE
 from tcjax.plots.page import render_page
+from tcjax.sources.techniques import is_late
 from tcjax.verification.lagging import lagged_names, with_lag
+from tests.samples import storm
 from tests.test_report import words
 
 STAGES = "DB", "TD", "TS", "TY", "SS", "EX", "EX"
@@ -120,6 +124,7 @@ def test_the_command_lags_and_scores_a_shipped_model_beside_them(tcjax, decks, t
         ("--tracks b.dat --forecasts a.dat --lag GFS", "no technique called GFS"),
         ("--tracks b.dat --forecasts a.dat --split train", "have no split"),
         ("--tracks b.dat --model afr-wnp-2016", "needs more than --tracks"),
+        ("--tracks invest.dat --forecasts a.dat", "Give --all-stages"),
         ("--tracks old.dat --forecasts a.dat", "start at no time of the --tracks"),
     ],
 )
@@ -128,6 +133,7 @@ def test_what_does_not_go_together_is_refused(
 ):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "old.dat").write_text(decks["tracks"].read_text().replace("2016", "2011"))
+    (tmp_path / "invest.dat").write_text(re.sub(r"\w\w\n", "DB\n", decks["tracks"].read_text()))
     assert reason in refusal("evaluate", *words_.split(), "--out", "out")
 
 
@@ -147,3 +153,25 @@ def test_each_agency_says_when_a_storm_is_tropical(tmp_path, text):
     (tmp_path / "t.txt").write_text(text)
     assert read_tracks(tmp_path, stages=True)["tropical"].values.tolist() == [1, 0]
     assert "tropical" not in read_tracks(tmp_path)
+
+
+def test_stages_are_neither_skipped_in_silence_nor_kept_in_a_dataset(decks):
+    with pytest.raises(TcjaxError, match="read without their stages"):
+        evaluate(tracks=read_tracks(decks["tracks"]), forecasts=decks["forecasts"])
+    staged = read_tracks(storm(1, "2016-08-01"), stages=True)
+    assert "tropical" not in prepare(load_config("cliper"), staged).fixes
+
+
+def test_a_bare_table_of_one_technique_is_scored_at_its_own_lead_times(decks):
+    rows = read_forecasts(decks["forecasts"]).query("model != 'JTWC' or lead_h < 24")
+    rows = rows[["model", "storm_id", "init_time", "lead_h", "valid_time", "lat", "lon"]]
+    scores = evaluate(tracks=decks["tracks"], forecasts=rows, techniques=["JTWC"], all_stages=True)
+    assert scores.table[["model", "lead_h"]].to_numpy().tolist() == [
+        ["JTWC", 12],
+        ["extrapolation", 12],
+    ]
+
+
+def test_members_of_late_models_are_late():
+    names = "AP01", "F007", "ECMF member 7", "AEMN", "TJ01", "AVNO lagged", "mine member 1", "OFCL"
+    assert list(map(is_late, names)) == [True] * 4 + [False] * 4

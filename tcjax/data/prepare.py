@@ -94,8 +94,9 @@ def is_simulated(tracks: Tracks) -> bool:
     return isinstance(word, str) and is_keyword(word, "simulated")
 
 
-def six_hourly(tracks: xr.Dataset) -> pd.DataFrame:
-    """Return the fixes at 00, 06, 12 and 18 UTC, as a table."""
+def six_hourly(tracks: xr.Dataset, stages: bool = False) -> pd.DataFrame:
+    """Return the fixes at 00, 06, 12 and 18 UTC as a table, with any `tropical` if `stages`."""
+    tracks = tracks.drop_vars([] if stages else ["tropical"], errors="ignore")
     fixes = tracks.drop_dims(set(tracks.dims) - {"fix"}).to_dataframe()
     on_the_hour = fixes["time"] == fixes["time"].dt.floor(f"{STEP_H}h")
     if not on_the_hour.any():

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from math import nan
 from pathlib import Path
 from typing import Literal
 
@@ -45,6 +46,7 @@ FILES = (
 """These are written in every folder of scores, whatever further formats are asked for."""
 
 _NEEDED_OF_OTHERS = "model", "storm_id", "init_time", "lead_h", "valid_time", "lat", "lon"
+_OPTIONAL = {"name": ""} | dict.fromkeys(["wind_ms", "pressure_hpa", "wind_period_min"], nan)
 _FIGURE_FORMATS = "pdf", "svg"
 
 
@@ -132,7 +134,8 @@ def evaluate(
         forecasts: Other people's forecasts to score too: what `read_forecasts` takes or returns.
         techniques: Which of those to score. The default is the main ones that share enough cases.
         lag: Techniques to score by their runs of 6 or 12 h before. "late" is every late model.
-        all_stages: With `tracks`, whether to score a storm that is not tropical or subtropical.
+        all_stages: Whether to score a storm that is not tropical or subtropical, as a dataset
+            always does. Without it, tracks that are read already need `stages=True`.
     """
     if split not in (*SPLITS, "all"):
         raise TcjaxError(f"`split=` cannot be {split!r}. Give one of {', '.join(SPLITS)} or all.")
@@ -143,12 +146,17 @@ def evaluate(
                 f"`forecasts=` has no column {missing[0]}. Give what tcjax.read_forecasts returns, "
                 "or save the table as CSV and give that file."
             )
+        forecasts = forecasts.assign(**{x: y for x, y in _OPTIONAL.items() if x not in forecasts})
     elif forecasts is not None:
         forecasts = read_forecasts(forecasts)
     datasets, part = [open_dataset(each) for each in _listed(dataset)], str(split)
     if tracks is not None:
-        fixes = six_hourly(read_tracks(tracks, stages=not all_stages))
-        fixes = fixes.drop(columns=["tropical"] if all_stages else [], errors="ignore")
+        fixes = six_hourly(read_tracks(tracks, stages=True), stages=not all_stages)
+        if not all_stages and "tropical" not in fixes:
+            raise TcjaxError(
+                "these tracks were read without their stages. Give their files, or read them with "
+                "stages=True, or give `all_stages=True`."
+            )
         datasets, part = [dataset_of_fixes(fixes, None, Needs())], EVERY_START
     chosen = _listed(techniques)
     if forecasts is not None:

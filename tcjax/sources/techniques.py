@@ -49,5 +49,9 @@ def kind_of(technique: str) -> Kind:
 
 
 def is_late(technique: str) -> bool:
-    """Return whether it is a model or an ensemble's mean, which arrives hours after its time."""
-    return technique in f"{_MAIN_MODELS} {_OTHER_MODELS}".split()
+    """Return whether it is a model, a mean or a member, which arrives hours after its time."""
+    models, is_member = f"{_MAIN_MODELS} {_OTHER_MODELS}".split(), _MEMBER.fullmatch(technique)
+    # Those that begin with TJ are tcjax's own members, which need no later run.
+    is_dynamical_member = bool(is_member) and " " not in technique and technique[:2] != "TJ"
+    is_known = technique.partition(" member ")[0] in models and not technique.endswith(LAGGED)
+    return is_known or is_dynamical_member

@@ -128,6 +128,8 @@ class Evaluation:
             raise TcjaxError("`forecasts=` start at no time of the `tracks=`. Give their storms'.")
         forecasts = pd.concat(tables).drop_duplicates(["model", *CASE, "lead_h"])
         forecasts = while_tropical(forecasts, fixes, "init_time")
+        if forecasts.empty:
+            raise TcjaxError("no storm is tropical at an initial time. Give `all_stages=True`.")
         if "tropical" in fixes:
             staged = fixes["tropical"].notna().any()
             note(_STAGES_NOTE if staged else "The tracks give no stages, so every stage is scored.")
@@ -135,10 +137,11 @@ class Evaluation:
         offered = len(forecasts.loc[given, CASE].drop_duplicates())
         forecasts = on_common_cases(forecasts)
         if others is not None:
-            is_baseline = forecasts["model"] == BASELINE
             theirs = match_forecasts(others, forecasts, fixes, techniques, note)
             if split == EVERY_START and not runs:
                 offered = len(theirs[CASE].drop_duplicates())
+                forecasts = forecasts[forecasts["lead_h"].isin([0, *theirs["lead_h"].unique()])]
+            is_baseline = forecasts["model"] == BASELINE
             in_order = [forecasts[~is_baseline], theirs, forecasts[is_baseline]]
             forecasts = on_common_cases(pd.concat(in_order))
         errors = homogeneous(while_tropical(case_errors(forecasts, fixes), fixes, "valid_time"))

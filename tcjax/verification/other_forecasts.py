@@ -53,7 +53,8 @@ def match_forecasts(
         first, last = theirs["init_time"].agg(["min", "max"])
         raise TcjaxError(
             f"none of `forecasts=`, which start from {first:%Y-%m-%d} to {last:%Y-%m-%d}, is of a "
-            "case and lead that is scored.\nGive their storms' `tracks=`, or try `split='all'`."
+            "case and lead that is scored.\n"
+            "Give their storms' tracks or, of a dataset, try `split='all'`."
         )
     for names, why in [
         ({*wanted} - {*kept, *sparse}, "have none of the cases and leads scored"),

@@ -48,6 +48,8 @@ def unseen_samples(
     usable = [dataset for dataset in datasets if not dataset.shortfall(record.needs)] or datasets
     found = [_cases_of(split, dataset, record) for dataset in usable]
     if not (storms := {storm_id for samples in found for storm_id in samples.storm_ids}):
+        if split == EVERY_START:
+            raise TcjaxError(f"the tracks have too few fixes in a row for {label} to start from.")
         raise TcjaxError(
             f"{datasets[0]} has no storm in {label}'s {split} split. Try `split='all'`."
         )

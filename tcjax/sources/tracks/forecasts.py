@@ -168,11 +168,13 @@ def _hours(value: float, unit: str, usual_h: float) -> float:
 def _with_members_named(tables: dict[Path, pd.DataFrame]) -> dict[Path, pd.DataFrame]:
     """Return the tables with each of a model's several ensemble members as a model of its own."""
     members = defaultdict[str, set[str]](set)
-    for table in (x for x in tables.values() if "member" in x):
-        for model, member in table[["model", "member"]].drop_duplicates().to_numpy():
+    with_members = [table for table in tables.values() if "member" in table]
+    for table in tables.values() if with_members else ():
+        pairs = table.reindex(columns=["model", "member"], fill_value="").drop_duplicates()
+        for model, member in pairs.to_numpy():
             members[model].add(member)
     several = [model for model, own in members.items() if len(own) > 1]
-    for table in (x for x in tables.values() if "member" in x):
+    for table in with_members:
         is_member = table["model"].isin(several) & (table["member"] != "")
         table["model"] = table["model"].mask(
             is_member, table["model"] + " member " + table["member"]
