@@ -13,7 +13,7 @@ from tcjax.data.eligibility import split_samples
 from tcjax.forecasting.forecaster import Forecaster, load
 from tcjax.models import Extrapolation
 from tcjax.types import Track
-from tcjax.verification.evaluation import scored_forecasts
+from tcjax.verification.own_forecasts import scored_forecasts
 from tcjax.verification.scores import case_errors
 
 LEADS_H = [6, 12, 24, 48, 72, 120]

@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator, MultipleLocator, PercentFormatter
 
 from tcjax.plots.figures import INK, RED, add_legend, if_drawable
 from tcjax.tables import SCORE_TITLES
-from tcjax.verification.evaluation import BASELINE, Evaluation
+from tcjax.verification.evaluation import Evaluation
+from tcjax.verification.own_forecasts import BASELINE
 
 _COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 _BASELINE_COLOUR = "#6f7a85"

@@ -12,9 +12,10 @@ from tcjax.plots.figures import render
 from tcjax.plots.reliability import LEAST_FORECASTS, draw_reliability, reliability_rows
 from tcjax.plots.verification_maps import best_and_worst_maps, draw_fields
 from tcjax.tables import SCORE_TITLES, SKILL_TITLES, pivot_leads
-from tcjax.verification.evaluation import BASELINE, Evaluation
+from tcjax.verification.evaluation import Evaluation
 from tcjax.verification.events import EVENTS
 from tcjax.verification.intervals import LEAST_STORMS
+from tcjax.verification.own_forecasts import BASELINE
 from tcjax.verification.reconstruction import describe_channel
 from tcjax.verification.scores import mean_scores, with_initial_intensity
 

@@ -18,7 +18,8 @@ from tcjax.plots.charts import model_colours, model_label
 from tcjax.plots.earth import draw_earth
 from tcjax.plots.figures import add_legend, if_drawable
 from tcjax.types import STEP_H
-from tcjax.verification.evaluation import BASELINE, Evaluation
+from tcjax.verification.evaluation import Evaluation
+from tcjax.verification.own_forecasts import BASELINE
 from tcjax.verification.reconstruction import Reconstruction, describe_channel
 
 _MOST_STORMS = 6

@@ -23,8 +23,9 @@ from tcjax.tables import (
     write_text_tables,
 )
 from tcjax.types import Score
-from tcjax.verification.evaluation import BASELINE, Evaluation
+from tcjax.verification.evaluation import Evaluation
 from tcjax.verification.intervals import ByStorm
+from tcjax.verification.own_forecasts import BASELINE
 from tcjax.verification.scores import mean_scores
 
 _KEYS = ["variant", "year", "score", "lead_h"]
