@@ -114,6 +114,7 @@ weights-cliper-wnp: datasets/cliper
 	$(BIN)/tcjax train --config cliper_wnp --data $<
 	$(BIN)/tcjax export --model runs/cliper_wnp --folds $(FOLDS:%=runs/cliper_wnp-fold%) --data $< --out weights/cliper-wnp
 	$(BIN)/tcjax evaluate --model weights/cliper-wnp --data $< --out scores/cliper-wnp
+	$(BIN)/python -m benchmarks.real_time $< weights/cliper-wnp
 
 weights-cliper-global: datasets/ibtracs
 	$(BIN)/tcjax train --config cliper_global --data $<
