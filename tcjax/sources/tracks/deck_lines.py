@@ -112,8 +112,8 @@ def _parsed(lines: Iterable[tuple[int, str, int]]) -> Iterator[DeckLine]:
 def read_numbers(text: str) -> NDArray:
     """Return the NUMBERS of every line, (number, line), with inf for a field that is no number.
 
-    A field is known by its bytes as one integer, so that each distinct one is read once. That takes
-    a sixth of the time of pandas' reader, which makes a string of every field.
+    A field is known by its bytes as one integer, so that each distinct one is read once. That is
+    faster than pandas' reader, which makes a string of every field.
     """
     content = f"{text}\n{' ' * _KEY_BYTES}".encode()
     letters = np.frombuffer(content, np.uint8)
