@@ -11,6 +11,7 @@ from rich.text import Text
 
 from tcjax.console import new_table, plural, printable
 from tcjax.errors import TcjaxError
+from tcjax.forecasting.leads import daily_leads
 from tcjax.forecasting.request import describe_storm
 from tcjax.forecasting.strike import LEAST_SHOWN, landfall, strike_table
 from tcjax.forecasting.writers.storms import (
@@ -48,10 +49,10 @@ def forecast_tables(forecast: xr.Dataset, knots: bool = False) -> list[Table]:
 
 def strikes_table(forecast: xr.Dataset, places: pd.DataFrame, radius_km: float) -> Table:
     """Return, for each case and place, the chance of a strike by each day, and its times."""
-    last_h = forecast["lead_h"].values[-1]
-    days = forecast.isel(lead_h=(forecast["lead_h"] % 24 == 0) | (forecast["lead_h"] == last_h))
+    leads_h = daily_leads(forecast)
+    last_h = leads_h[-1]
     chances = strike_table(forecast, places, radius_km)
-    chances = chances[chances["lead_h"].isin(leads_h := days["lead_h"].values[1:])]
+    chances = chances[chances["lead_h"].isin(leads_h)]
     by_day = chances["probability"].to_numpy().reshape(-1, len(leads_h))
     final = chances[chances["lead_h"] == last_h].reset_index(drop=True)
     final["case"] = final.index // len(places)
@@ -74,7 +75,7 @@ def strikes_table(forecast: xr.Dataset, places: pd.DataFrame, radius_km: float) 
             ),
             *_times(row),
         ]
-        for i, row in final.to_dict("index").items()
+        for i, row in zip(final.index, final.to_dict("records"), strict=True)
     )
     days_headers = (f"by\n{lead_h} h" for lead_h in leads_h)
     return _table_of_cases(

@@ -24,6 +24,12 @@ def with_valid_times(forecast: xr.Dataset) -> xr.Dataset:
     return forecast.assign_coords(valid_time=(BY_LEAD, times))
 
 
+def daily_leads(forecast: xr.Dataset) -> list[int]:
+    """Return each day's lead time and the last."""
+    leads_h = forecast["lead_h"].values[1:].tolist()
+    return [lead_h for lead_h in leads_h if lead_h % 24 == 0 or lead_h == leads_h[-1]]
+
+
 def last_known(values: NDArray) -> NDArray:
     """Return, at each step of (case, step) values, the last step so far that is not NaN, or 0."""
     return np.maximum.accumulate(np.arange(values.shape[1]) * ~np.isnan(values), axis=1)

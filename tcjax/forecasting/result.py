@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tcjax.config import Needs
 from tcjax.data.cases import Cases, Past
-from tcjax.forecasting.leads import BY_LEAD
+from tcjax.forecasting.leads import BY_LEAD, with_valid_times
 from tcjax.forecasting.spread import Course, Spread
 from tcjax.sources.tracks.forecasts import FORECAST_COLUMNS
 from tcjax.types import STEP_H, Prediction
@@ -36,19 +36,18 @@ def as_forecast(model: str, cases: Cases, past: Past, prediction: Prediction) ->
         "pressure_hpa": by_lead(pressure, dict(pressure_hpa)),
         "cone_km": by_lead(unknown, {}),
     }
-    init_time = fixes["time"].to_numpy("datetime64[s]")
-    return xr.Dataset(
+    forecast = xr.Dataset(
         {name: (BY_LEAD, array) for name, array in values.items()},
         {
             "lead_h": leads_h,
             "model": ("case", np.full(len(cases), model, object)),
             **{name: ("case", fixes[name].to_numpy(object)) for name in ("storm_id", "name")},
-            "init_time": ("case", init_time),
-            "valid_time": (BY_LEAD, init_time[:, None] + leads_h.astype("timedelta64[h]")),
+            "init_time": ("case", fixes["time"].to_numpy("datetime64[s]")),
             "wind_period_min": ("case", fixes["wind_period_min"].to_numpy(float)),
         },
         {"notice": NOT_A_WARNING, "data": "simulated" if cases.dataset.simulated else "real"},
     )
+    return with_valid_times(forecast)
 
 
 def with_cone(forecast: xr.Dataset, spread: Spread, course: Course) -> xr.Dataset:

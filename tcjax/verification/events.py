@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tcjax.data.cases import Cases
 from tcjax.data.life import Origin
 from tcjax.forecasting.forecaster import Forecaster
+from tcjax.forecasting.leads import daily_leads
 from tcjax.forecasting.life import Life
 from tcjax.forecasting.members import LEAST_MEMBERS, with_members
 from tcjax.forecasting.passages import Landfalls, Neighbourhoods, Paths
@@ -110,7 +111,7 @@ def forecasts_with_life(
 
 def tally_life(forecast: xr.Dataset, truth: Track) -> Iterator[tuple[str, int, Tally]]:
     """Yield the tallies of survival and of rapid intensification."""
-    for lead_h in _main_leads(forecast):
+    for lead_h in daily_leads(forecast):
         chance = forecast["survival"].sel(lead_h=lead_h).to_numpy()
         lasted = ~np.isnan(truth.lat[:, lead_h // STEP_H :]).all(1)
         yield SURVIVAL, lead_h, Tally.of(chance, lasted, len(chance))
@@ -130,7 +131,7 @@ def tally_life(forecast: xr.Dataset, truth: Track) -> Iterator[tuple[str, int, T
 
 def tally_members(forecast: xr.Dataset, truth: Track) -> Iterator[tuple[str, int, Tally]]:
     """Yield the tallies of landfall, and of strikes on places that the storm starts clear of."""
-    leads_h = np.array(_main_leads(forecast))
+    leads_h = np.array(daily_leads(forecast))
     grid = Neighbourhoods(_GRID_LAT, _GRID_LON, STRIKE_RADIUS_KM)
     winds_ms, every_h = list(STRIKE_WINDS_MS.values()), STEP_H * np.arange(truth.lat.shape[1])
     chances: list[list[tuple[NDArray, ...]]] = [[] for _ in (*STRIKES, LANDFALL)]
@@ -166,9 +167,3 @@ def tally_model(
         for batch in forecasts:
             for entry in tally(*batch):
                 tallies.add(label, *entry)
-
-
-def _main_leads(forecast: xr.Dataset) -> list[int]:
-    """Return each day's lead time and the last."""
-    leads_h = forecast["lead_h"].values[1:].tolist()
-    return [lead_h for lead_h in leads_h if lead_h % 24 == 0 or lead_h == leads_h[-1]]
